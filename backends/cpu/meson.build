@@ -1,0 +1,1 @@
+cpu_dep = jit_dep

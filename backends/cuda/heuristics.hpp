@@ -1,0 +1,14 @@
+// Every choice that makes GPU kernels fast rather than right.
+#pragma once
+
+#include "ir/machine.hpp"
+#include "ir/schedule.hpp"
+
+namespace sinter::cuda {
+
+const ir::Machine& machine();
+
+// `architecture` is 90 for sm_90.
+ir::Schedule choose_schedule(const ir::Kernel& kernel, int architecture);
+
+}  // namespace sinter::cuda

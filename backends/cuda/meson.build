@@ -1,0 +1,1 @@
+cuda_dep = dependency('', required: false)

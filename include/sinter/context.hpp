@@ -1,0 +1,107 @@
+// Settings, synchronisation, counters and caches.
+#pragma once
+
+#include <sinter/detail/api.hpp>
+
+#include <cstdint>
+#include <memory>
+
+namespace sinter {
+
+/// The instructions that CPU kernels use.
+enum class CpuIsa : std::uint8_t {
+  /// What the environment variable SINTER_CPU_ISA names, or else the best that the processor has.
+  automatic,
+  /// 128-bit vectors that every processor of the architecture has.
+  portable,
+  avx2,
+  avx512,
+  /// No machine code: slow, but it needs no LLVM, and sanitizers see every access.
+  interpreter,
+};
+
+/// Whether CPU kernels can run with these instructions here. Never throws.
+SINTER_API bool is_available(CpuIsa isa);
+
+struct Options {
+  /// When off, every operator is a kernel of its own.
+  bool fuse = true;
+  CpuIsa cpu_isa = CpuIsa::automatic;
+  /// The most threads that a CPU kernel uses; 0 for all cores. Results do not depend on it.
+  int threads = 0;
+};
+
+namespace detail {
+struct ContextImpl;
+}  // namespace detail
+
+/// The options that evaluation uses, and the place where GPU kernels report faults. Copies are the same
+/// context.
+class SINTER_API Context {
+ public:
+  explicit Context(const Options& options = {});
+  Context(const Context&) = default;
+  Context& operator=(const Context&) = default;
+  ~Context() = default;
+
+  /// The context of this thread's innermost ContextScope, or else the default one.
+  static Context current();
+
+  const Options& options() const;
+
+  /// Waits for this context's work on every GPU, then does as `check`.
+  void synchronize() const;
+  /// Throws the fault that one of this context's GPU kernels has reported, if any, once. It does not wait.
+  void check() const;
+
+ private:
+  friend class ContextScope;
+  explicit Context(detail::ContextImpl& impl);
+
+  std::shared_ptr<detail::ContextImpl> impl_;
+};
+
+/// Makes a context current on this thread until the scope ends.
+class SINTER_API ContextScope {
+ public:
+  [[nodiscard]] explicit ContextScope(const Context& context);
+  ContextScope(const ContextScope&) = delete;
+  ContextScope& operator=(const ContextScope&) = delete;
+  ~ContextScope();
+
+ private:
+  Context context_;
+  detail::ContextImpl* outer_;
+};
+
+/// Synchronises the current context.
+SINTER_API void synchronize();
+
+/// Figures for the whole process. Copies between devices count as neither compiles nor launches.
+struct Stats {
+  std::int64_t compiles = 0;
+  std::int64_t launches = 0;
+  /// Graphs that were fused and scheduled because no cache held their plan.
+  std::int64_t plans = 0;
+  /// What the caches hold now.
+  std::int64_t cached_kernels = 0;
+  std::int64_t cached_plans = 0;
+};
+
+SINTER_API Stats stats();
+
+/// Past these bounds the least recently used entries go.
+struct CacheLimits {
+  std::int64_t kernels = 2048;
+  /// For lazy evaluation as a whole, and again for each `jit` function.
+  std::int64_t plans = 1024;
+  /// Freed memory that each device keeps for reuse.
+  std::int64_t pooled_bytes = std::int64_t{2} << 30;
+};
+
+SINTER_API void set_cache_limits(const CacheLimits& limits);
+
+/// Drops every cached plan and kernel, those of `jit` functions too, and returns pooled memory.
+SINTER_API void clear_caches();
+
+}  // namespace sinter

@@ -1,0 +1,16 @@
+// sinter: lazy tensor expressions, fused and compiled on first use.
+#pragma once
+
+// IWYU pragma: begin_exports
+#include <sinter/context.hpp>
+#include <sinter/create.hpp>
+#include <sinter/elementwise.hpp>
+#include <sinter/error.hpp>
+#include <sinter/eval.hpp>
+#include <sinter/explain.hpp>
+#include <sinter/jit.hpp>
+#include <sinter/nn.hpp>
+#include <sinter/reductions.hpp>
+#include <sinter/tensor.hpp>
+#include <sinter/views.hpp>
+// IWYU pragma: end_exports

@@ -1,0 +1,21 @@
+// What fusion needs to know about a device to weigh one plan against another.
+#pragma once
+
+#include <cstdint>
+
+namespace sinter::ir {
+
+struct Machine {
+  // The cost rule is launch + max(bytes / bandwidth, work / throughput), in units of one float32 addition.
+  double launch_cost;
+  double byte_cost;
+
+  // A kernel that reads a reduction back into its row runs one row on one unit. That pays if there are
+  // enough rows to keep the device busy, or if a row stays on the chip anyway.
+  std::int64_t rows_to_fill;
+  std::int64_t on_chip_row_elements;
+  // When a reduction runs down columns, a unit takes this many of them.
+  std::int64_t strip_columns;
+};
+
+}  // namespace sinter::ir

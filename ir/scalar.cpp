@@ -1,0 +1,111 @@
+#include "ir/scalar.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+namespace sinter::ir {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+// The layout of a 16-bit float.
+struct NarrowFormat {
+  int mantissa_bits;
+  int min_exponent;
+
+  std::uint64_t infinity() const { return 0x7fff >> mantissa_bits << mantissa_bits; }
+};
+
+NarrowFormat format_of(DType dtype) {
+  return dtype == DType::float16 ? NarrowFormat{10, -14} : NarrowFormat{7, -126};
+}
+
+double round_half_even(double value) { return value - std::remainder(value, 1.0); }
+
+std::uint64_t encode(NarrowFormat format, float value) {
+  if (std::isnan(value)) return 0x7fff;
+  const std::uint64_t sign = std::signbit(value) ? 0x8000 : 0;
+  if (std::isinf(value)) return sign | format.infinity();
+  const int exponent = std::max(std::ilogb(value), format.min_exponent);
+  const double units = round_half_even(std::ldexp(std::abs(double{value}), format.mantissa_bits - exponent));
+  // The implicit bit, and a mantissa that rounded up, both carry into the exponent.
+  const auto magnitude = (static_cast<std::uint64_t>(exponent - format.min_exponent) << format.mantissa_bits) +
+                         static_cast<std::uint64_t>(units);
+  return sign | std::min(magnitude, format.infinity());
+}
+
+double decode(NarrowFormat format, std::uint64_t bits) {
+  const std::uint64_t magnitude = bits & 0x7fff;
+  if (magnitude > format.infinity()) return std::numeric_limits<double>::quiet_NaN();
+  const std::uint64_t steps = std::max<std::uint64_t>(magnitude >> format.mantissa_bits, 1) - 1;
+  const double value = magnitude == format.infinity()
+                           ? std::numeric_limits<double>::infinity()
+                           : std::ldexp(static_cast<double>(magnitude - (steps << format.mantissa_bits)),
+                                        static_cast<int>(steps) + format.min_exponent - format.mantissa_bits);
+  return bits == magnitude ? value : -value;
+}
+
+std::int64_t saturate(double value, DType dtype) {
+  if (std::isnan(value)) return 0;
+  if (value <= static_cast<double>(lowest(dtype))) return lowest(dtype);
+  if (value >= static_cast<double>(highest(dtype))) return highest(dtype);
+  return static_cast<std::int64_t>(value);
+}
+
+}  // namespace
+
+Scalar Scalar::of_int(DType dtype, std::int64_t value) {
+  if (dtype == DType::bool_) return {dtype, value != 0 ? 1U : 0U};
+  if (dtype == DType::float64) return of_float(dtype, static_cast<double>(value));
+  if (is_float(dtype)) return of_float(dtype, static_cast<float>(value));
+  return {dtype, static_cast<std::uint64_t>(value) & (~std::uint64_t{0} >> (64 - bits_of(dtype)))};
+}
+
+Scalar Scalar::of_float(DType dtype, double value) {
+  if (dtype == DType::float64) return {dtype, std::bit_cast<std::uint64_t>(value)};
+  if (dtype == DType::float32) return {dtype, std::bit_cast<std::uint32_t>(static_cast<float>(value))};
+  if (is_narrow_float(dtype)) return {dtype, encode(format_of(dtype), static_cast<float>(value))};
+  if (dtype == DType::bool_) return {dtype, value != 0 ? 1U : 0U};
+  return of_int(dtype, saturate(value, truncation_type(dtype)));
+}
+
+Scalar Scalar::cast(DType to) const {
+  if (to == dtype) return *this;
+  return is_float(dtype) ? of_float(to, as_float()) : of_int(to, as_int());
+}
+
+std::int64_t Scalar::as_int() const {
+  if (is_float(dtype)) return saturate(as_float(), DType::int64);
+  const int unused = is_signed(dtype) ? 64 - bits_of(dtype) : 0;
+  return static_cast<std::int64_t>(bits << unused) >> unused;
+}
+
+double Scalar::as_float() const {
+  if (dtype == DType::float64) return std::bit_cast<double>(bits);
+  if (dtype == DType::float32) return std::bit_cast<float>(static_cast<std::uint32_t>(bits));
+  if (is_narrow_float(dtype)) return decode(format_of(dtype), bits);
+  return static_cast<double>(as_int());
+}
+
+Scalar Scalar::load(DType dtype, const void* address) {
+  Scalar scalar{dtype};
+  std::memcpy(&scalar.bits, address, bytes_of(dtype));
+  if (dtype == DType::bool_) scalar.bits = scalar.bits != 0 ? 1 : 0;
+  return scalar;
+}
+
+void Scalar::store(void* address) const { std::memcpy(address, &bits, bytes_of(dtype)); }
+
+std::string to_string(Scalar scalar) {
+  if (scalar.dtype == DType::bool_) return fmt::to_string(scalar.bits != 0);
+  if (is_integer(scalar.dtype)) return fmt::to_string(scalar.as_int());
+  if (scalar.dtype == DType::float64) return fmt::to_string(scalar.as_float());
+  return fmt::to_string(static_cast<float>(scalar.as_float()));
+}
+
+}  // namespace sinter::ir

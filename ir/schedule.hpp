@@ -1,0 +1,67 @@
+// A schedule says, as plain data, how a kernel's axes are spread over a device. Any schedule that covers the
+// axes gives the same answer, but for the order in which a reduction combines its elements.
+#pragma once
+
+#include "ir/support.hpp"
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace sinter::ir {
+
+struct Kernel;
+
+// One or more axes laid end to end, and factored from the outside in as
+//   grid x serial x cluster x unroll x threads x width,
+// where the grid is as large as it takes to cover the extent. The last tile may be partial.
+struct Dimension {
+  std::vector<int> axes;  // outermost first
+  std::int64_t extent = 1;
+
+  std::int64_t serial = 1;  // turns of a loop
+  int cluster = 1;          // blocks that reduce together
+  int unroll = 1;           // copies of the code
+  int threads = 1;
+  // Neighbours that one thread takes together: vector lanes in the dimension that has them, else copies of
+  // the code whose accesses are made as vectors and transposed.
+  int width = 1;
+
+  std::int64_t step() const { return std::int64_t{cluster} * unroll * threads * width; }
+  std::int64_t tile() const { return serial * step(); }
+  std::int64_t grid() const { return ceil_div(extent, tile()); }
+};
+
+// What covers the part of a dimension that its full steps leave.
+enum class Tail : std::uint8_t {
+  masked,  // the same code, with every access masked
+  peeled,  // a second loop, of single masked vectors
+  scalar,  // as `peeled`, but a parallel dimension's tail has no vectors
+};
+
+struct Schedule {
+  // Outermost first. The parallel loops enclose the reduced ones.
+  std::vector<Dimension> parallel;
+  std::vector<Dimension> reduced;
+  // The vector lanes, and neighbouring threads, run along the last reduced dimension or the last parallel one.
+  bool lanes_reduce = false;
+  Tail tail = Tail::masked;
+
+  // Indices that fit are computed in 32 bits, scalars too.
+  bool narrow_indices = false;
+  // A costly value that a later pass over the row needs again is kept in scratch memory.
+  bool keep_rows = false;
+  // Stores bypass the caches where their alignment allows.
+  bool streaming = false;
+  // If not zero, what is loaded this far ahead along `prefetch_axis` is prefetched.
+  std::int64_t prefetch_distance = 0;
+  int prefetch_axis = 0;
+
+  // Into how many chunks the grid cuts each reduction. With more than one, a second kernel combines them.
+  std::int64_t chunks() const;
+  std::int64_t blocks() const;
+};
+
+std::string to_string(const Schedule& schedule);
+
+}  // namespace sinter::ir

@@ -1,0 +1,91 @@
+// What a back end provides. Every member may be called from any thread.
+#pragma once
+
+#include "ir/loops.hpp"
+#include "ir/machine.hpp"
+
+#include <sinter/context.hpp>
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+namespace sinter::ir {
+struct Kernel;
+struct Schedule;
+}  // namespace sinter::ir
+
+namespace sinter::runtime {
+
+// Device memory, aligned to at least `allocation_alignment`, that goes back to its pool with the last copy.
+// On a GPU that happens in stream order, so it may be let go while kernels that use it are still queued.
+using Allocation = std::shared_ptr<void>;
+inline constexpr int allocation_alignment = 64;
+
+// A compiled kernel. It may be destroyed while its launches are still queued.
+class Executable {
+ public:
+  virtual ~Executable() = default;
+};
+
+// A kind of processor to compile for, present or not. Targets live as long as the process.
+class Target {
+ public:
+  virtual ~Target() = default;
+
+  virtual const std::string& name() const = 0;
+  virtual const ir::Machine& machine() const = 0;
+  virtual ir::Schedule schedule(const ir::Kernel& kernel) const = 0;
+
+  virtual std::shared_ptr<const Executable> compile(const ir::Loops& loops) const = 0;
+  virtual std::string source(const ir::Loops& loops) const = 0;
+  virtual std::string assembly(const ir::Loops& loops) const = 0;
+};
+
+// One context's line of work on one device. Work happens in the order given. It may be destroyed while work
+// is still queued, and its allocations may outlive it.
+class Queue {
+ public:
+  virtual ~Queue() = default;
+
+  virtual const Target& target() const = 0;
+
+  // Throws MemoryError, naming the size and the device, if there is no room. Zero bytes give a null pointer.
+  virtual Allocation allocate(std::int64_t bytes) = 0;
+
+  // The kernel comes from this queue's target. A CPU throws the kernel's fault from here.
+  virtual void launch(const Executable& kernel, std::span<const std::uint64_t> words, std::int64_t blocks) = 0;
+
+  // The host may reuse `from` as soon as this returns.
+  virtual void upload(void* to, const void* from, std::int64_t bytes) = 0;
+  // Waits for the data, then does as `check`.
+  virtual void download(void* to, const void* from, std::int64_t bytes) = 0;
+  // Within the device.
+  virtual void copy(void* to, const void* from, std::int64_t bytes) = 0;
+
+  // Waits for all work, then does as `check`.
+  virtual void synchronize() = 0;
+  // Throws, once, a fault that a kernel has reported. Never waits.
+  virtual void check() = 0;
+};
+
+// A family of devices. Back ends live as long as the process, and load nothing until they have to.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  // Throws DeviceError, naming the cause, if the device is not there. A missing compiler is an error only
+  // once something is compiled, so that memory works without one.
+  virtual std::unique_ptr<Queue> open(int ordinal, const Options& options) = 0;
+  // Whether `open` and compiling would both work.
+  virtual bool is_available(int ordinal, const Options& options) noexcept = 0;
+  // Null if the name is none of this back end's.
+  virtual const Target* find_target(const std::string& name) = 0;
+
+  // Neither of these starts a device that is not in use.
+  virtual void limit_pools(std::int64_t bytes) = 0;
+  virtual void empty_pools() = 0;
+};
+
+}  // namespace sinter::runtime
