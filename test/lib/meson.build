@@ -1,0 +1,2 @@
+api_test_sources += files(
+)

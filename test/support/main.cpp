@@ -1,0 +1,5 @@
+// The entry point of both test programs, compiled once.
+#define CATCH_CONFIG_RUNNER
+#include "test/support/catch.hpp"
+
+int main(int argc, char** argv) { return Catch::Session().run(argc, argv); }
