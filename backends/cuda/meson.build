@@ -1,1 +1,22 @@
-cuda_dep = dependency('', required: false)
+if not cuda_headers_dep.found()
+  cuda_dep = dependency('', required: false)
+  subdir_done()
+endif
+
+cuda_lib = static_library(
+  'sinter_cuda',
+  files(
+    'backend.cpp',
+    'compiler.cpp',
+    'driver.cpp',
+    'executable.cpp',
+    'expressions.cpp',
+    'gpu.cpp',
+    'prelude.cpp',
+    'printer.cpp',
+    'queue.cpp',
+  ),
+  dependencies: [jit_dep, cuda_headers_dep, dl_dep],
+  kwargs: layer,
+)
+cuda_dep = declare_dependency(link_with: cuda_lib, dependencies: [jit_dep, cuda_headers_dep, dl_dep])

@@ -1,0 +1,122 @@
+// The CUDA back end: a target for each architecture, and the GPUs that have been started.
+#include "backends/cuda/backend.hpp"
+
+#include "backends/cuda/compiler.hpp"
+#include "backends/cuda/executable.hpp"
+#include "backends/cuda/gpu.hpp"
+#include "backends/cuda/heuristics.hpp"
+#include "backends/cuda/printer.hpp"
+#include "backends/cuda/queue.hpp"
+#include "jit/log.hpp"
+
+#include <fmt/format.h>
+
+#include <charconv>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+namespace sinter::cuda {
+namespace {
+
+std::string name_of(int architecture) { return fmt::format("sm_{}", architecture); }
+
+std::optional<int> architecture_named(const std::string& name) {
+  constexpr std::string_view prefix = "sm_";
+  if (!name.starts_with(prefix)) return std::nullopt;
+  int architecture = 0;
+  std::from_chars(name.data() + prefix.size(), name.data() + name.size(), architecture);
+  if (architecture < 10 || architecture > 999 || name != name_of(architecture)) return std::nullopt;
+  return architecture;
+}
+
+class Target final : public runtime::Target {
+ public:
+  explicit Target(int architecture) : architecture_(architecture), name_(name_of(architecture)) {}
+
+  const std::string& name() const override { return name_; }
+  const ir::Machine& machine() const override { return cuda::machine(); }
+  ir::Schedule schedule(const ir::Kernel& kernel) const override {
+    return choose_schedule(kernel, architecture_);
+  }
+
+  std::shared_ptr<const runtime::Executable> compile(const ir::Loops& loops) const override {
+    return std::make_shared<Executable>(loops, compile_to_cubin(source(loops), architecture_));
+  }
+  std::string source(const ir::Loops& loops) const override { return print(loops); }
+  std::string assembly(const ir::Loops& loops) const override {
+    return compile_to_ptx(source(loops), architecture_);
+  }
+
+ private:
+  int architecture_;
+  std::string name_;
+};
+
+class Backend final : public runtime::Backend {
+ public:
+  std::unique_ptr<runtime::Queue> open(int ordinal, const Options& /*options*/) override {
+    Gpu& gpu = start(find_gpu(ordinal));
+    return make_queue(gpu, target_for(gpu.info().architecture));
+  }
+
+  bool is_available(int ordinal, const Options& /*options*/) noexcept override {
+    try {
+      require_compiler_support(find_gpu(ordinal).architecture);
+      require_driver_support();
+      return true;
+    } catch (const std::exception& error) {
+      runtime::log(runtime::LogLevel::info, "{}", error.what());
+      return false;
+    }
+  }
+
+  const runtime::Target* find_target(const std::string& name) override {
+    const std::optional<int> architecture = architecture_named(name);
+    return architecture ? &target_for(*architecture) : nullptr;
+  }
+
+  void limit_pools(std::int64_t bytes) override {
+    const std::scoped_lock lock(mutex_);
+    pool_limit_ = bytes;
+    for (auto& [ordinal, gpu] : gpus_) gpu.limit_pool(bytes);
+  }
+
+  void empty_pools() override {
+    for (Gpu* gpu : started_gpus()) gpu->release_unused();
+  }
+
+ private:
+  Gpu& start(const GpuInfo& info) {
+    const std::scoped_lock lock(mutex_);
+    return gpus_.try_emplace(info.ordinal, info, pool_limit_).first->second;
+  }
+
+  std::vector<Gpu*> started_gpus() {
+    const std::scoped_lock lock(mutex_);
+    std::vector<Gpu*> started;
+    started.reserve(gpus_.size());
+    for (auto& [ordinal, gpu] : gpus_) started.push_back(&gpu);
+    return started;
+  }
+
+  const Target& target_for(int architecture) {
+    const std::scoped_lock lock(mutex_);
+    return targets_.try_emplace(architecture, architecture).first->second;
+  }
+
+  std::mutex mutex_;
+  std::map<int, Target> targets_;
+  std::map<int, Gpu> gpus_;
+  std::int64_t pool_limit_ = CacheLimits{}.pooled_bytes;
+};
+
+}  // namespace
+
+runtime::Backend& backend() {
+  static auto* const instance = new Backend;
+  return *instance;
+}
+
+}  // namespace sinter::cuda

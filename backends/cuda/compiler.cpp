@@ -1,0 +1,166 @@
+#include "backends/cuda/compiler.hpp"
+
+#include "ir/support.hpp"
+#include "jit/log.hpp"
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <nvrtc.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <memory>
+#include <utility>
+#include <vector>
+
+namespace sinter::cuda {
+namespace {
+
+#define SINTER_NVRTC_FUNCTIONS(X) \
+  X(nvrtcCompileProgram)          \
+  X(nvrtcCreateProgram)           \
+  X(nvrtcDestroyProgram)          \
+  X(nvrtcGetCUBIN)                \
+  X(nvrtcGetCUBINSize)            \
+  X(nvrtcGetErrorString)          \
+  X(nvrtcGetNumSupportedArchs)    \
+  X(nvrtcGetPTX)                  \
+  X(nvrtcGetPTXSize)              \
+  X(nvrtcGetProgramLog)           \
+  X(nvrtcGetProgramLogSize)       \
+  X(nvrtcGetSupportedArchs)       \
+  X(nvrtcVersion)
+
+void* open_library() {
+  for (const char* folder : {"", "/usr/local/cuda/lib64/", "/opt/cuda/lib64/"}) {
+    for (const int generation : {13, 12}) {
+      const std::string path = fmt::format("{}libnvrtc.so.{}", folder, generation);
+      if (void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) return library;
+    }
+  }
+  throw DeviceError(
+      "cuda: compiling kernels needs NVRTC, but neither libnvrtc.so.13 nor libnvrtc.so.12 can be loaded from "
+      "the library path, /usr/local/cuda/lib64 or /opt/cuda/lib64");
+}
+
+struct Nvrtc {
+  void* library = open_library();
+
+#define SINTER_MEMBER(name) decltype(&::name) name = reinterpret_cast<decltype(&::name)>(find(#name));
+  SINTER_NVRTC_FUNCTIONS(SINTER_MEMBER)
+#undef SINTER_MEMBER
+
+  int major = 0;
+  int minor = 0;
+  std::vector<int> architectures;
+
+  Nvrtc() {
+    check(nvrtcVersion(&major, &minor));
+    int count = 0;
+    check(nvrtcGetNumSupportedArchs(&count));
+    architectures.resize(count);
+    check(nvrtcGetSupportedArchs(architectures.data()));
+    open_builtins();
+    runtime::log(runtime::LogLevel::info, "opened NVRTC {}.{}", major, minor);
+  }
+
+  void* find(const char* name) const {
+    void* address = dlsym(library, name);
+    if (address == nullptr) throw DeviceError(fmt::format("cuda: NVRTC does not provide {}", name));
+    return address;
+  }
+
+  // NVRTC opens these by their bare name, which fails off the library path unless they are open already.
+  void open_builtins() const {
+    Dl_info found{};
+    if (dladdr(reinterpret_cast<void*>(nvrtcVersion), &found) == 0) return;
+    std::filesystem::path path = found.dli_fname;
+    path.replace_filename(fmt::format("libnvrtc-builtins.so.{}.{}", major, minor));
+    dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  }
+
+  void check(nvrtcResult result) const {
+    if (result != NVRTC_SUCCESS) internal_error(fmt::format("NVRTC failed: {}", nvrtcGetErrorString(result)));
+  }
+};
+
+const Nvrtc& nvrtc() {
+  static const auto* const instance = new Nvrtc;
+  return *instance;
+}
+
+std::vector<const char*> options_for(const std::string& architecture_option) {
+  const std::pair version{nvrtc().major, nvrtc().minor};
+  std::vector options{architecture_option.c_str(), "--fmad=false", "--prec-div=true", "--prec-sqrt=true",
+                      "--ftz=false", "--device-as-default-execution-space", "--disable-warnings",
+                      // Or else each compile changes the stack limit of the whole process.
+                      "--modify-stack-limit=false"};
+  if (version >= std::pair{12, 4}) options.push_back("--minimal");
+  // NVRTC's own cache starts the driver and writes files.
+  if (version >= std::pair{12, 9}) options.push_back("--no-cache");
+  return options;
+}
+
+// One of the things that a compiled program holds.
+std::string read(nvrtcProgram program, nvrtcResult (*get_size)(nvrtcProgram, std::size_t*),
+                 nvrtcResult (*get)(nvrtcProgram, char*)) {
+  std::size_t size = 0;
+  nvrtc().check(get_size(program, &size));
+  std::string bytes(size, '\0');
+  nvrtc().check(get(program, bytes.data()));
+  return bytes;
+}
+
+std::string without_terminator(std::string text) {
+  if (text.ends_with('\0')) text.pop_back();
+  return text;
+}
+
+struct DestroyProgram {
+  void operator()(nvrtcProgram program) const { nvrtc().nvrtcDestroyProgram(&program); }
+};
+using Program = std::unique_ptr<std::remove_pointer_t<nvrtcProgram>, DestroyProgram>;
+
+// The "sm" kind of architecture gives machine code, and the "compute" kind stops at PTX.
+Program compile(const std::string& source, std::string_view kind, int architecture) {
+  require_compiler_support(architecture);
+  const Nvrtc& api = nvrtc();
+  nvrtcProgram created = nullptr;
+  api.check(api.nvrtcCreateProgram(&created, source.c_str(), "kernel.cu", 0, nullptr, nullptr));
+  Program program(created);
+
+  const std::string architecture_option = fmt::format("--gpu-architecture={}_{}", kind, architecture);
+  const std::vector<const char*> options = options_for(architecture_option);
+  const nvrtcResult result =
+      api.nvrtcCompileProgram(created, static_cast<int>(options.size()), options.data());
+  if (result != NVRTC_SUCCESS) {
+    internal_error(fmt::format(
+        "NVRTC could not compile a kernel for sm_{} ({}):\n{}", architecture, api.nvrtcGetErrorString(result),
+        without_terminator(read(created, api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog))));
+  }
+  return program;
+}
+
+}  // namespace
+
+int compiler_generation() { return nvrtc().major; }
+
+void require_compiler_support(int architecture) {
+  const Nvrtc& api = nvrtc();
+  if (std::ranges::find(api.architectures, architecture) != api.architectures.end()) return;
+  throw DeviceError(fmt::format("cuda: NVRTC {}.{} cannot compile for sm_{}; it supports sm_{}", api.major,
+                                api.minor, architecture, fmt::join(api.architectures, ", sm_")));
+}
+
+std::string compile_to_cubin(const std::string& source, int architecture) {
+  const Program program = compile(source, "sm", architecture);
+  return read(program.get(), nvrtc().nvrtcGetCUBINSize, nvrtc().nvrtcGetCUBIN);
+}
+
+std::string compile_to_ptx(const std::string& source, int architecture) {
+  const Program program = compile(source, "compute", architecture);
+  return without_terminator(read(program.get(), nvrtc().nvrtcGetPTXSize, nvrtc().nvrtcGetPTX));
+}
+
+}  // namespace sinter::cuda

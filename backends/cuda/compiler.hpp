@@ -1,0 +1,20 @@
+// NVRTC, opened at run time. It needs neither a GPU nor a driver, and any number of threads may use it at
+// once.
+//
+// An architecture is 90 for sm_90. Each function throws DeviceError if NVRTC is not installed.
+#pragma once
+
+#include <string>
+
+namespace sinter::cuda {
+
+// 13 for CUDA 13. A driver for an earlier one cannot load what it makes.
+int compiler_generation();
+
+// Throws DeviceError unless NVRTC can compile for the architecture.
+void require_compiler_support(int architecture);
+
+std::string compile_to_cubin(const std::string& source, int architecture);
+std::string compile_to_ptx(const std::string& source, int architecture);
+
+}  // namespace sinter::cuda

@@ -1,0 +1,46 @@
+// A compiled kernel, which is loaded onto a GPU when it is first launched there.
+#pragma once
+
+#include "backends/cuda/gpu.hpp"
+#include "jit/backend.hpp"
+#include "jit/fault.hpp"
+
+#include <cstdint>
+#include <mutex>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace sinter::cuda {
+
+class Executable final : public runtime::Executable {
+ public:
+  // `image` is what the source printed for `loops` compiled to.
+  Executable(const ir::Loops& loops, std::string image);
+  Executable(const Executable&) = delete;
+  Executable& operator=(const Executable&) = delete;
+  ~Executable() override;
+
+  void launch(Gpu& gpu, CUstream stream, std::span<const std::uint64_t> words, std::int64_t blocks,
+              runtime::Fault* fault) const;
+
+ private:
+  struct Loaded {
+    Gpu* gpu;
+    CUmodule module;
+    CUfunction function;
+  };
+
+  CUfunction function_on(Gpu& gpu) const;
+  Loaded load(Gpu& gpu) const;
+
+  std::string image_;
+  std::size_t words_;
+  int threads_;
+  int cluster_;
+
+  mutable std::mutex mutex_;
+  mutable std::vector<Loaded> loaded_;
+};
+
+}  // namespace sinter::cuda
