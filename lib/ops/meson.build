@@ -1,1 +1,16 @@
-ops_sources = files()
+ops_sources = files(
+  '../names.cpp',
+  '../print.cpp',
+  'arithmetic.cpp',
+  'casts.cpp',
+  'checks.cpp',
+  'create.cpp',
+  'joins.cpp',
+  'logic.cpp',
+  'math.cpp',
+  'nn.cpp',
+  'promotion.cpp',
+  'reductions.cpp',
+  'select.cpp',
+  'views.cpp',
+)

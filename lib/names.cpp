@@ -1,0 +1,39 @@
+// The public value types as text.
+#include "lib/ops/checks.hpp"
+
+#include <sinter/error.hpp>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <limits>
+#include <ostream>
+
+namespace sinter {
+
+std::int64_t itemsize(DType dtype) {
+  lib::check_dtype("itemsize", dtype);
+  return ir::bytes_of(dtype);
+}
+
+std::string to_string(DType dtype) {
+  lib::check_dtype("to_string", dtype);
+  return std::string(ir::info(dtype).name);
+}
+
+std::string to_string(Device device) {
+  return device.type() == DeviceType::cpu ? "cpu" : fmt::format("cuda:{}", device.ordinal());
+}
+
+std::string to_string(const Dims& dims) { return fmt::format("[{}]", fmt::join(dims, ", ")); }
+
+std::ostream& operator<<(std::ostream& out, DType dtype) { return out << to_string(dtype); }
+std::ostream& operator<<(std::ostream& out, Device device) { return out << to_string(device); }
+std::ostream& operator<<(std::ostream& out, const Dims& dims) { return out << to_string(dims); }
+
+void detail::refuse_past_int64(std::uint64_t value) {
+  throw ShapeError(fmt::format("a size, axis or integer scalar must fit in int64, but {} is above {}", value,
+                               std::numeric_limits<std::int64_t>::max()));
+}
+
+}  // namespace sinter

@@ -1,0 +1,31 @@
+// Explicit changes of dtype. Unlike promotion they always round, and never give a weak scalar or an alias.
+#include "lib/ops/checks.hpp"
+#include "lib/ops/promotion.hpp"
+
+#include <sinter/elementwise.hpp>
+#include <sinter/error.hpp>
+
+#include <fmt/format.h>
+
+namespace sinter {
+
+Tensor astype(const Tensor& x, DType dtype) {
+  lib::check_dtype("astype", dtype);
+  const Tensor result = lib::cast("astype", x, dtype);
+  const bool is_new = x.dtype() != dtype && !lib::is_weak(x);
+  return is_new ? result : lib::copy("astype", result, lib::Order::like_source);
+}
+
+Tensor bitcast(const Tensor& x, DType dtype) {
+  lib::check_dtype("bitcast", dtype);
+  const Tensor source = lib::ordinary("bitcast", x);
+  const DType from = source.dtype();
+  if (ir::bytes_of(from) != ir::bytes_of(dtype))
+    throw DTypeError(fmt::format("bitcast: the sizes must match, but {} has {} bits and {} has {}",
+                                 to_string(from), ir::bits_of(from), to_string(dtype), ir::bits_of(dtype)));
+  // A bool is 0 or 1 whatever its byte holds, so it has no bits beyond its value.
+  if (from == dtype || from == DType::bool_ || dtype == DType::bool_) return astype(source, dtype);
+  return lib::map("bitcast", ir::Op::bitcast, dtype, {lib::quantize("bitcast", source)});
+}
+
+}  // namespace sinter
