@@ -1,0 +1,46 @@
+if not (benchmark_dep.found() and eigen_dep.found())
+  subdir_done()
+endif
+
+# A module of its own, so that nothing compiled for this processor runs unless an Eigen row does.
+eigen_module = shared_module(
+  'sinter_bench_eigen',
+  'eigen.cpp',
+  # GCC 12 warns falsely inside its own AVX-512 header.
+  cpp_args: ['-march=native', '-ffp-contract=fast', '-DNDEBUG'] + cpp.get_supported_arguments(
+    '-Wno-uninitialized',
+    '-Wno-maybe-uninitialized',
+  ),
+  override_options: ['optimization=3'],
+  include_directories: internal_includes,
+  dependencies: [eigen_dep, threads_dep],
+  gnu_symbol_visibility: 'inlineshidden',
+  build_by_default: false,
+)
+
+bench_sources = files(
+  'cpu_baselines.cpp',
+  'latency.cpp',
+  'main.cpp',
+  'table.cpp',
+  'throughput.cpp',
+  'timing.cpp',
+  'workloads.cpp',
+)
+bench_args = []
+if cuda_headers_dep.found()
+  bench_sources += files('cuda_baselines.cpp')
+  bench_args += '-DSINTER_WITH_CUDA'
+endif
+
+bench_program = executable(
+  'sinter-bench',
+  bench_sources,
+  cpp_args: bench_args,
+  include_directories: internal_includes,
+  dependencies: [sinter_dep, benchmark_dep, cuda_headers_dep, dl_dep, fmt_dep, tbb_dep],
+  build_rpath: '$ORIGIN',
+  build_by_default: false,
+)
+
+alias_target('benchmarks', bench_program, eigen_module)
