@@ -1,1 +1,25 @@
-cpu_dep = jit_dep
+# The version is in the name because the module shares the library's internal types.
+llvm_module_name = 'sinter-llvm-' + meson.project_version()
+llvm_modules = []
+
+subdir('math')
+
+cpu_lib = static_library(
+  'sinter_cpu',
+  files(
+    'backend.cpp',
+    'compiler.cpp',
+    'evaluate.cpp',
+    'interpreter.cpp',
+    'isa.cpp',
+    'pool.cpp',
+    'queue.cpp',
+    'target.cpp',
+  ) + cpu_math_sources,
+  cpp_args: '-DSINTER_LLVM_MODULE="lib@0@.so"'.format(llvm_module_name),
+  dependencies: [jit_dep, dl_dep],
+  # Whatever links this layer needs the module at run time.
+  link_depends: llvm_modules,
+  kwargs: layer,
+)
+cpu_dep = declare_dependency(link_with: cpu_lib, dependencies: [jit_dep, dl_dep])

@@ -1,0 +1,38 @@
+// The instruction sets that kernels can be compiled for, and which of them this processor runs.
+#pragma once
+
+#include "backends/cpu/heuristics.hpp"
+#include "backends/cpu/math/expand.hpp"
+
+#include <sinter/context.hpp>
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace sinter::cpu {
+
+enum class Masking : std::uint8_t {
+  none,
+  words,      // consecutive elements of four bytes or more can be loaded and stored under a mask
+  registers,  // any can; masks have registers of their own, and words can be gathered and scattered
+};
+
+struct Isa {
+  CpuIsa id;
+  VectorUnit unit;
+  std::string_view llvm_processor = {};
+  MathFeatures math = {};
+  Masking masking = Masking::none;
+  bool runs_here = true;
+};
+
+std::string_view name_of(CpuIsa isa);
+
+// Those of this architecture, best first.
+std::span<const Isa> all_isas();
+
+// Throws DeviceError if the processor lacks it, and ValueError if SINTER_CPU_ISA makes no sense.
+const Isa& choose_isa(CpuIsa wanted);
+
+}  // namespace sinter::cpu
