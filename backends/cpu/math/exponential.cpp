@@ -1,0 +1,139 @@
+// exp and what is built on it. With x = n ln 2 + r, e^x is 2^n times a polynomial in r.
+#include "backends/cpu/math/coefficients.hpp"
+#include "backends/cpu/math/functions.hpp"
+
+#include <numbers>
+
+namespace sinter::cpu::math {
+namespace {
+
+using std::numbers::ln2;
+using std::numbers::log2e;
+
+struct Exponent {
+  Value n;
+  Value biased;  // a float whose low bits are n + bias
+};
+
+// The integer nearest to x log2(e).
+Exponent exponent_of(Value x, int bias) {
+  const double shifter = x.format().shifter + bias;
+  const Value biased = mad(x, log2e, shifter);
+  return {biased - shifter, biased};
+}
+
+// x - n ln 2
+Value reduce(Value x, Value n) {
+  const Value minus_n = -n;
+  const Twofold parts = ln2_parts(x);
+  return mad(minus_n, parts.low, mad(minus_n, parts.high, x));
+}
+
+// (e^r - 1 - r) / r^2
+Value exp_tail(Value r) { return polynomial(r, fits::exp_32, fits::exp_64); }
+Value reduced_exp(Value r) { return mad(mad(exp_tail(r), r, 1), r, 1); }
+Value reduced_expm1(Value r) { return mad(exp_tail(r), r * r, r); }
+
+// 2^n, where the low bits of `biased` are n + bias.
+Value power_of_two(Value biased) { return from_bits(to_bits(biased) << biased.format().mantissa_bits); }
+
+// x 2^n, where the low bits of `biased` are n + 2 bias. Two factors reach both denormals and infinity. At
+// n = -2 bias both are zero, so that the e^-inf of a masked softmax makes no slow denormal on the way.
+Value scale(Value x, Value biased) {
+  const int mantissa_bits = x.format().mantissa_bits;
+  // With n = 2 h + odd, this is 2^h (1 + odd / 2).
+  const Value halved = to_bits(biased) << (mantissa_bits - 1);
+  const Value first = from_bits(halved & -(std::int64_t{1} << mantissa_bits));
+  const Value second = mad(from_bits(halved), 2, -first);
+  return x * first * second;
+}
+
+// Keeps x, which is `unit` times an exponent, within the reach of `scale`.
+Value clamp_for_scale(Value x, double unit) {
+  const int bias = x.format().bias;
+  return clamp(x, -2 * bias * unit, (bias + 3) * unit);
+}
+
+// e^x 2^extra, of a clamped x.
+Value scaled_exp(Value x, int extra) {
+  const auto [n, biased] = exponent_of(x, 2 * x.format().bias + extra);
+  return scale(reduced_exp(reduce(x, n)), biased);
+}
+
+// e^|x| / 2, which is finite for longer than e^|x|.
+Value half_exp(Value magnitude) {
+  return scaled_exp(at_most(magnitude, (magnitude.format().bias + 3) * ln2), -1);
+}
+
+// Beyond this e^-x vanishes beside 1, in either width.
+constexpr double saturation = 40;
+
+// expm1(x) for |x| up to `saturation`, but for the sign of zero.
+Value moderate_expm1(Value x) {
+  const auto [n, biased] = exponent_of(x, x.format().bias);
+  const Value power = power_of_two(biased);
+  // The float32 nearest to ln 2 is off by only 0.03 ULP, so that one step is enough.
+  const Value r = x.is_double() ? reduce(x, n) : mad(n, -ln2, x);
+  return mad(power, reduced_expm1(r), power - 1);
+}
+
+}  // namespace
+
+Value exp(Value x) { return scaled_exp(clamp_for_scale(x, ln2), 0); }
+
+Value exp2(Value x) {
+  const Value clamped = clamp_for_scale(x, 1);
+  const double shifter = x.format().shifter + 2 * x.format().bias;
+  const Value biased = clamped + shifter;
+  const Value fraction = clamped - (biased - shifter);
+  return scale(reduced_exp(fraction * ln2), biased);
+}
+
+Value precise_exp(Twofold x) {
+  const Value clamped = clamp_for_scale(x.high, ln2);
+  const Value low = select(clamped == x.high, x.low, 0);
+  const auto [n, biased] = exponent_of(clamped, 2 * clamped.format().bias);
+  const Value minus_n = -n;
+  const Twofold parts = ln2_parts(clamped);
+  const Twofold r = ordered_sum(mad(minus_n, parts.high, clamped), mad(minus_n, parts.low, low));
+  const Twofold head = ordered_sum(1, r.high);
+  const Value tail = mad(exp_tail(r.high), r.high * r.high, mad(r.low, head.high, head.low));
+  return scale(head.high + tail, biased);
+}
+
+Value expm1(Value x) {
+  const int bias = x.format().bias;
+  const Value clamped = clamp(x, -saturation, (bias + 1.25) * ln2);
+  // Half of the result is computed, since 2^n overflows before the result does.
+  const auto [n, biased] = exponent_of(clamped, bias - 1);
+  const Value power = power_of_two(biased);
+  const Value half = mad(power, reduced_expm1(reduce(clamped, n)), power - 0.5);
+  return select(abs(x) < 0x1p-54, x, half + half);
+}
+
+Value sinh(Value x) {
+  const Value magnitude = abs(x);
+  const Value half = half_exp(magnitude);
+  const Value near_zero = odd_polynomial(magnitude, fits::sinh_32, fits::sinh_64);
+  return copysign(select(magnitude < 1, near_zero, half - 0.25 / half), x);
+}
+
+Value cosh(Value x) {
+  const Value half = half_exp(abs(x));
+  return half + 0.25 / half;
+}
+
+Value tanh(Value x) {
+  const Value e = moderate_expm1(at_most(abs(x + x), saturation));
+  return copysign(e / (e + 2), x);
+}
+
+// One formula serves the whole range, since log(erfc(x)) / x is smooth and need not be accurate where erfc
+// is small.
+Value erf(Value x) {
+  const Value magnitude = at_most(abs(x), x.is_double() ? 6 : 4);
+  const Value log_erfc = mad(polynomial(magnitude, fits::erf_32, fits::erf_64), magnitude, -magnitude);
+  return copysign(moderate_expm1(log_erfc), x);
+}
+
+}  // namespace sinter::cpu::math
