@@ -1,2 +1,3 @@
 api_test_sources += files(
+  'accuracy_test.cpp',
 )
