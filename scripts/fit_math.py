@@ -124,7 +124,7 @@ FITS = [
         (-0.293, 0.4143),
         {FLOAT32: 8},
     ),
-    odd_fit("atanh", mp.atanh, 0.1716, {FLOAT64: 7}),
+    odd_fit("atanh", mp.atanh, 0.1716, {FLOAT32: 4, FLOAT64: 7}),
     Fit(
         "precise_atanh",
         "atanh(x) = x + x^3 / 3 + x^5 P(x^2)",

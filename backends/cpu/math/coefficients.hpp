@@ -41,6 +41,9 @@ inline constexpr std::array erf_64{
 inline constexpr std::array log_32{-4.99999911e-01, 3.33338380e-01, -2.50016809e-01, 1.99655339e-01,
                                    -1.65742621e-01, 1.48906127e-01, -1.42727301e-01, 8.76158997e-02};
 
+// atanh(x) = x + x^3 P(x^2), with P on [0, 0.02945]: relative error 2.5e-11.
+inline constexpr std::array atanh_32{3.33333313e-01, 2.00004876e-01, 1.42492458e-01, 1.21430166e-01};
+
 // atanh(x) = x + x^3 P(x^2), with P on [0, 0.02945]: relative error 1.2e-18.
 inline constexpr std::array atanh_64{3.3333333333333670e-01, 1.9999999999708334e-01, 1.4285714371015634e-01,
                                      1.1111099301562861e-01, 9.0917815253986817e-02, 7.6570385107064917e-02,

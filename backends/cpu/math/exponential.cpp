@@ -101,6 +101,14 @@ Value precise_exp(Twofold x) {
   return scale(head.high + tail, biased);
 }
 
+Value narrowing_exp(Value x) {
+  // Past the range of float32, and well within that of float64.
+  const Value clamped = clamp(x, -128, 128);
+  const auto [n, biased] = exponent_of(clamped, x.format().bias);
+  const Value r = mad(n, -ln2, clamped);
+  return cast(mad(polynomial(r, fits::exp_32), r * r, r + 1) * power_of_two(biased), DType::float32);
+}
+
 Value expm1(Value x) {
   const int bias = x.format().bias;
   const Value clamped = clamp(x, -saturation, (bias + 1.25) * ln2);

@@ -20,8 +20,10 @@ Value sinh(Value x);
 Value cosh(Value x);
 Value tanh(Value x);
 Value erf(Value x);
-// Close enough to be exact wherever the true result is a float.
+// These are close enough to be exact wherever the true result is a float. One is for float64, and the other
+// gives the float32 exponential of a float64.
 Value precise_exp(Twofold x);
+Value narrowing_exp(Value x);
 
 // logarithm.cpp
 Value log(Value x);
@@ -29,6 +31,8 @@ Value log2(Value x);
 Value log1p(Value x);
 // To about 64 bits, of a float64.
 Twofold precise_log(Value x);
+// To about 36 bits, of a float32 and as a float64.
+Value widening_log(Value x);
 
 // trigonometric.cpp
 Value sin(Value x);

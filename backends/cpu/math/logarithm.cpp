@@ -73,6 +73,13 @@ Value log1p(Value x) {
   return select(sum == 1, x, with_special_values(sum, result));
 }
 
+Value widening_log(Value x) {
+  const auto [e, f] = decompose(x);
+  const Value wide_f = cast(f, DType::float64);
+  const Value atanh = odd_polynomial(wide_f / (wide_f + 2), fits::atanh_32);
+  return mad(cast(with_special_values(x, e), DType::float64), ln2, atanh + atanh);
+}
+
 Twofold precise_log(Value x) {
   const auto [e, f] = decompose(x);
 

@@ -7,7 +7,7 @@ namespace {
 // e^(y log x). The exponential magnifies the error of its argument, which therefore needs extra bits.
 Value positive_pow(Value x, Value y) {
   if (x.is_double()) return precise_exp(precise_log(x) * y);
-  return cast(exp(log(cast(x, DType::float64)) * cast(y, DType::float64)), DType::float32);
+  return narrowing_exp(widening_log(x) * cast(y, DType::float64));
 }
 
 }  // namespace

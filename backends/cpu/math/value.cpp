@@ -85,9 +85,13 @@ Value polynomial(Value x, std::span<const double> for_float32, std::span<const d
   return polynomial(x, x.is_double() ? for_float64 : for_float32);
 }
 
-Value odd_polynomial(Value x, std::span<const double> for_float32, std::span<const double> for_float64) {
+Value odd_polynomial(Value x, std::span<const double> coefficients) {
   const Value square = x * x;
-  return mad(x * square, polynomial(square, for_float32, for_float64), x);
+  return mad(x * square, polynomial(square, coefficients), x);
+}
+
+Value odd_polynomial(Value x, std::span<const double> for_float32, std::span<const double> for_float64) {
+  return odd_polynomial(x, x.is_double() ? for_float64 : for_float32);
 }
 
 }  // namespace sinter::cpu::math

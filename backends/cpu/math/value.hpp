@@ -102,6 +102,7 @@ Value polynomial(Value x, std::span<const double> coefficients);
 Value polynomial(Value x, std::span<const double> for_float32, std::span<const double> for_float64);
 
 // x + x^3 P(x^2)
+Value odd_polynomial(Value x, std::span<const double> coefficients);
 Value odd_polynomial(Value x, std::span<const double> for_float32, std::span<const double> for_float64);
 
 }  // namespace sinter::cpu::math
