@@ -2,6 +2,9 @@
 llvm_module_name = 'sinter-llvm-' + meson.project_version()
 llvm_modules = []
 
+if llvm_dep.found()
+  subdir('llvm')
+endif
 subdir('math')
 
 cpu_lib = static_library(

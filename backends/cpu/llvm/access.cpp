@@ -1,0 +1,186 @@
+#include "backends/cpu/llvm/access.hpp"
+
+#include <llvm/IR/IntrinsicsX86.h>
+#include <llvm/IR/MDBuilder.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/PatternMatch.h>
+
+#include <algorithm>
+
+namespace sinter::cpu {
+namespace {
+
+using llvm::Value;
+using llvm::PatternMatch::m_AllOnes;
+using llvm::PatternMatch::m_Zero;
+
+// One load or store, and the ways to make it.
+class Accessor : private Access {
+ public:
+  Accessor(Emitter& emit, const Access& access)
+      : Access(access),
+        emit_(emit),
+        type_(emit.type(instr.type)),
+        lanes_(instr.type.lanes),
+        element_bytes_(ir::bytes_of(instr.type.dtype)) {}
+
+  Value* load() {
+    if (is_scattered()) {
+      if (!has_instruction()) return load_lanes();
+      return emit_.CreateMaskedGather(type_, address(offset), alignment(), emit_.splat(mask, lanes_), zero());
+    }
+    if (is_unmasked()) return load_whole(address(offset));
+    if (!mask->getType()->isVectorTy()) return load_whole(choose(mask, address(offset), zeros_in_memory()));
+    if (has_instruction()) return emit_.CreateMaskedLoad(type_, address(offset), alignment(), mask, zero());
+    return emit_.if_else(
+        all_lanes_on(), Emitter::Odds::even, [&] { return load_whole(address(offset)); },
+        [&] { return load_lanes(); });
+  }
+
+  void store(Value* value) {
+    if (is_scattered() && has_instruction()) {
+      emit_.CreateMaskedScatter(value, address(offset), alignment(), emit_.splat(mask, lanes_));
+    } else if (is_scattered()) {
+      store_lanes(value);
+    } else if (is_unmasked()) {
+      store_whole(value, address(offset));
+    } else if (!mask->getType()->isVectorTy()) {
+      emit_.CreateAlignedStore(value, choose(mask, address(offset), emit_.slot(type_)), alignment());
+    } else if (has_instruction()) {
+      emit_.CreateMaskedStore(value, address(offset), alignment(), mask);
+    } else {
+      emit_.if_else(
+          all_lanes_on(), Emitter::Odds::even, [&] { return store_whole(value, address(offset)); },
+          [&] { return store_lanes(value); });
+    }
+  }
+
+  void prefetch() {
+    Value* const first = address(emit_.extract(offset, emit_.getInt64(0)));
+    Value* const for_reading = emit_.getInt32(0);
+    Value* const into_every_level = emit_.getInt32(3);
+    Value* const as_data = emit_.getInt32(1);
+    emit_.CreateIntrinsic(llvm::Intrinsic::prefetch, {emit_.getPtrTy()},
+                          {first, for_reading, into_every_level, as_data});
+  }
+
+ private:
+  bool is_scattered() const { return offset->getType()->isVectorTy(); }
+  bool is_unmasked() const { return match(mask, m_AllOnes()); }
+
+  // AVX2's gathers are left out: on many processors they are no faster than a load for each lane.
+  bool has_instruction() const {
+    const Masking masking = emit_.isa().masking;
+    if (is_scattered()) return masking == Masking::registers && element_bytes_ >= 4 && lanes_ >= 4;
+    return masking == Masking::registers || (masking == Masking::words && element_bytes_ >= 4);
+  }
+
+  // No more than the access's size, which is all that the stand-in for a masked access has.
+  llvm::Align alignment() const {
+    return llvm::Align(std::clamp(instr.alignment, 1, element_bytes_ * (is_scattered() ? 1 : lanes_)));
+  }
+  llvm::Align lane_alignment() const { return llvm::commonAlignment(alignment(), element_bytes_); }
+
+  Value* widen(Value* index) { return emit_.CreateSExt(index, index->getType()->getWithNewBitWidth(64)); }
+  Value* advance(Value* pointer, Value* index) {
+    const bool stays = !index->getType()->isVectorTy() && match(index, m_Zero());
+    return stays ? pointer : emit_.CreateGEP(element, pointer, widen(index));
+  }
+  Value* address(Value* index) { return advance(advance(buffer, displacement), index); }
+
+  Value* all_lanes_on() { return emit_.CreateIsNull(emit_.CreateNot(emit_.mask_bits(mask))); }
+
+  // Marked so that it stays a conditional move.
+  Value* choose(Value* condition, Value* wanted, Value* stand_in) {
+    auto* const choice = emit_.Insert(llvm::SelectInst::Create(condition, wanted, stand_in));
+    choice->setMetadata(llvm::LLVMContext::MD_unpredictable,
+                        llvm::MDBuilder(emit_.getContext()).createUnpredictable());
+    return choice;
+  }
+
+  llvm::Constant* zero() const { return llvm::Constant::getNullValue(type_); }
+
+  Value* zeros_in_memory() {
+    const int bytes = element_bytes_ * lanes_;
+    llvm::Type* const array = llvm::ArrayType::get(emit_.getInt8Ty(), bytes);
+    auto* const zeros = llvm::cast<llvm::GlobalVariable>(
+        emit_.module().getOrInsertGlobal("zeros" + std::to_string(bytes), array));
+    zeros->setLinkage(llvm::GlobalValue::PrivateLinkage);
+    zeros->setInitializer(llvm::Constant::getNullValue(array));
+    zeros->setConstant(true);
+    zeros->setAlignment(llvm::Align(bytes));
+    return zeros;
+  }
+
+  Value* load_whole(Value* pointer) { return emit_.CreateAlignedLoad(type_, pointer, alignment()); }
+
+  // Lanes that are off read element 0.
+  Value* load_lanes() {
+    Value* start = buffer;
+    Value* indices = offset;
+    if (is_unmasked()) {
+      start = advance(buffer, displacement);
+    } else {
+      Value* const shift = emit_.splat(widen(displacement), lanes_);
+      indices = emit_.CreateAdd(emit_.splat(widen(offset), lanes_), shift);
+      if (!is_scattered()) indices = emit_.CreateAdd(indices, emit_.lane_numbers({DType::int64, lanes_}));
+      indices = emit_.CreateSelect(mask, indices, llvm::Constant::getNullValue(indices->getType()));
+    }
+    Value* result = llvm::PoisonValue::get(type_);
+    for (int lane = 0; lane < lanes_; ++lane) {
+      Value* const pointer = advance(start, emit_.CreateExtractElement(indices, lane));
+      result = emit_.CreateInsertElement(result, emit_.CreateAlignedLoad(element, pointer, lane_alignment()),
+                                         lane);
+    }
+    return result;
+  }
+
+  std::nullptr_t store_whole(Value* value, Value* pointer) {
+    llvm::StoreInst* const store = emit_.CreateAlignedStore(value, pointer, alignment());
+    // With less alignment LLVM would stream it a word at a time.
+    if (instr.streaming && instr.alignment >= std::min(element_bytes_ * lanes_, 16)) {
+      store->setMetadata(
+          llvm::LLVMContext::MD_nontemporal,
+          llvm::MDNode::get(emit_.getContext(), llvm::ConstantAsMetadata::get(emit_.getInt32(1))));
+    }
+    return nullptr;
+  }
+
+  // Lanes that are off go to the stack.
+  std::nullptr_t store_lanes(Value* value) {
+    Value* const bits = emit_.mask_bits(emit_.splat(mask, lanes_));
+    Value* const start = is_scattered() ? advance(buffer, displacement) : address(offset);
+    for (int lane = 0; lane < lanes_; ++lane) {
+      Value* pointer =
+          advance(start, is_scattered() ? emit_.CreateExtractElement(offset, lane) : emit_.getInt64(lane));
+      if (!is_unmasked()) {
+        Value* const is_on =
+            emit_.CreateIsNotNull(emit_.CreateAnd(bits, llvm::APInt::getOneBitSet(lanes_, lane)));
+        pointer = choose(is_on, pointer, emit_.slot(element));
+      }
+      emit_.CreateAlignedStore(emit_.CreateExtractElement(value, lane), pointer, lane_alignment());
+    }
+    return nullptr;
+  }
+
+  Emitter& emit_;
+  llvm::Type* type_;
+  int lanes_;
+  int element_bytes_;
+};
+
+}  // namespace
+
+Value* emit_load(Emitter& emit, const Access& access) { return Accessor(emit, access).load(); }
+void emit_store(Emitter& emit, const Access& access, Value* value) { Accessor(emit, access).store(value); }
+void emit_prefetch(Emitter& emit, const Access& access) { Accessor(emit, access).prefetch(); }
+
+void emit_streaming_fence(Emitter& emit) {
+#ifdef __x86_64__
+  emit.CreateIntrinsic(emit.getVoidTy(), llvm::Intrinsic::x86_sse_sfence, {});
+#else
+  emit.CreateFence(llvm::AtomicOrdering::Release);
+#endif
+}
+
+}  // namespace sinter::cpu
