@@ -7,10 +7,13 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <nvrtc.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <filesystem>
+#include <functional>
 #include <memory>
+#include <system_error>
 #include <utility>
 #include <vector>
 
@@ -122,6 +125,25 @@ struct DestroyProgram {
 };
 using Program = std::unique_ptr<std::remove_pointer_t<nvrtcProgram>, DestroyProgram>;
 
+// NVRTC recurses along a kernel's chains of values, further than the calling thread's stack may reach.
+void run_on_large_stack(std::function<void()> task) {
+  constexpr std::size_t stack_bytes = std::size_t{64} << 20;
+  const auto run = [](void* function) -> void* {
+    (*static_cast<std::function<void()>*>(function))();
+    return nullptr;
+  };
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, stack_bytes);
+  pthread_t thread{};
+  const int error = pthread_create(&thread, &attributes, run, &task);
+  pthread_attr_destroy(&attributes);
+  if (error != 0) {
+    throw DeviceError("cuda: cannot start a thread for NVRTC: " + std::generic_category().message(error));
+  }
+  pthread_join(thread, nullptr);
+}
+
 // The "sm" kind of architecture gives machine code, and the "compute" kind stops at PTX.
 Program compile(const std::string& source, std::string_view kind, int architecture) {
   require_compiler_support(architecture);
@@ -132,8 +154,9 @@ Program compile(const std::string& source, std::string_view kind, int architectu
 
   const std::string architecture_option = fmt::format("--gpu-architecture={}_{}", kind, architecture);
   const std::vector<const char*> options = options_for(architecture_option);
-  const nvrtcResult result =
-      api.nvrtcCompileProgram(created, static_cast<int>(options.size()), options.data());
+  nvrtcResult result = NVRTC_SUCCESS;
+  run_on_large_stack(
+      [&] { result = api.nvrtcCompileProgram(created, static_cast<int>(options.size()), options.data()); });
   if (result != NVRTC_SUCCESS) {
     internal_error(fmt::format(
         "NVRTC could not compile a kernel for sm_{} ({}):\n{}", architecture, api.nvrtcGetErrorString(result),

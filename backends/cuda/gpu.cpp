@@ -103,7 +103,7 @@ runtime::Allocation Gpu::allocate(std::int64_t bytes, CUstream stream) {
                                   bytes, info_.ordinal, info_.memory_bytes));
   }
   allocate_from_pool.check(result);
-  return {reinterpret_cast<void*>(address),  // NOLINT(performance-no-int-to-ptr)
+  return {reinterpret_cast<void*>(address),
           [this, stream](void* pointer) { free(device_address(pointer), stream); }};
 }
 

@@ -1,0 +1,7 @@
+unit_test_sources += files(
+  'backend_test.cpp',
+  'expressions_test.cpp',
+  'printer_test.cpp',
+  'queue_test.cpp',
+  'trial.cpp',
+)
