@@ -1,0 +1,12 @@
+unit_test_sources += files(
+  'access_test.cpp',
+  'backend_test.cpp',
+  'control_test.cpp',
+  'harness.cpp',
+  'interpreter_test.cpp',
+  'operators_test.cpp',
+  'pool_test.cpp',
+)
+if llvm_dep.found()
+  unit_test_sources += files('module_test.cpp')
+endif

@@ -1,0 +1,68 @@
+// What holds only of a build with the LLVM module.
+#include "backends/cpu/backend.hpp"
+#include "test/backends/cpu/harness.hpp"
+#include "test/support/catch.hpp"
+
+#include <fstream>
+#include <string>
+
+namespace sinter::cpu::testing {
+namespace {
+
+using ir::Code;
+using ir::Op;
+using ir::Scalar;
+using Id = ir::InstrId;
+using Values = std::vector<std::int64_t>;
+
+std::int64_t executable_bytes() {
+  std::ifstream maps("/proc/self/maps");
+  std::int64_t bytes = 0;
+  std::string range;
+  std::string permissions;
+  std::string rest;
+  while (maps >> range >> permissions && std::getline(maps, rest)) {
+    if (permissions[2] != 'x') continue;
+    const std::string end = range.substr(range.find('-') + 1);
+    bytes += static_cast<std::int64_t>(std::stoull(end, nullptr, 16) - std::stoull(range, nullptr, 16));
+  }
+  return bytes;
+}
+
+TEST_CASE("the LLVM module is found, and prints source", "[cpu]") {
+  Sketch s;
+  s.output(s.op(Op::sqrt, {s.load({s.global({DType::float32, 4})}, 4)}));
+  CHECK(backend().find_target("portable")->source(s.loops).find("llvm.sqrt.v4f32") != std::string::npos);
+  CHECK(backend().is_available(0, {.cpu_isa = CpuIsa::portable}));
+}
+
+TEST_CASE("a kernel's code is unmapped when it is dropped", "[cpu]") {
+  Sketch s;
+  s.output(s.block());
+  for (const CpuIsa isa : compiled_isas()) {
+    const std::int64_t before = executable_bytes();
+    auto kernel = backend().find_target(std::string(name_of(isa)))->compile(s.loops);
+    CHECK(executable_bytes() > before);
+    kernel.reset();
+    CHECK(executable_bytes() == before);
+  }
+}
+
+TEST_CASE("malformed loops are an error that the compiler survives", "[cpu]") {
+  Sketch mismatched;
+  const Id x = mismatched.argument(Scalar::of_int(DType::int32, 1));
+  mismatched.output(mismatched.op(Op::add, {x, mismatched.cast(x, DType::int64)}));
+  Sketch for_a_gpu;
+  for_a_gpu.add(Code::barrier);
+  Sketch sound;
+  const int out = sound.output(sound.integer(7));
+
+  for (const CpuIsa isa : compiled_isas()) {
+    CHECK_THROWS_AS(mismatched.run(isa), InternalError);
+    CHECK_THROWS_AS(for_a_gpu.run(isa), InternalError);
+    CHECK(sound.run(isa)[out].integers() == Values{7});
+  }
+}
+
+}  // namespace
+}  // namespace sinter::cpu::testing
