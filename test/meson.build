@@ -22,21 +22,46 @@ endif
 
 unit_tests = executable(
   'unit_tests',
-  unit_test_sources,
+  unit_test_sources + files('../lib/names.cpp'),
   link_whole: test_main,
   dependencies: [ir_dep, jit_dep, cpu_dep, cuda_dep, catch2_dep],
   kwargs: test_target,
 )
 test('unit', unit_tests, timeout: test_timeout)
 
-api_test_sources = files('support/places.cpp')
+# The reference evaluator goes through every element, so it is optimised a little.
+test_support = static_library(
+  'test_support',
+  files(
+    'support/check.cpp',
+    'support/expr.cpp',
+    'support/inputs.cpp',
+    'support/number.cpp',
+    'support/operators.cpp',
+    'support/places.cpp',
+    'support/reductions.cpp',
+    'support/views.cpp',
+  ),
+  dependencies: [fmt_dep, catch2_dep],
+  kwargs: test_target + {'override_options': ['optimization=1']},
+)
+
+api_test_sources = files('../bench/workloads.cpp', 'support/allocations.cpp')
 subdir('lib')
 
 api_tests = executable(
   'api_tests',
   api_test_sources,
   link_whole: test_main,
+  link_with: test_support,
   dependencies: [sinter_dep, fmt_dep, threads_dep, catch2_dep],
   kwargs: test_target,
 )
-test('api', api_tests, timeout: test_timeout)
+
+# The slow tags run side by side, and one more shard takes every test that has none of them.
+other_tags = ''
+foreach tag : api_test_shards
+  test(tag, api_tests, args: '[@0@]'.format(tag), timeout: test_timeout)
+  other_tags += '~[@0@]'.format(tag)
+endforeach
+test('api', api_tests, args: other_tags, timeout: test_timeout)

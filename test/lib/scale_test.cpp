@@ -1,0 +1,188 @@
+// Tensors and graphs far larger than usual.
+#include "test/support/check.hpp"
+
+#include <pthread.h>
+
+#include <future>
+
+namespace test {
+namespace {
+
+using sn::Tensor;
+
+constexpr std::int64_t past_32_bits = (std::int64_t{1} << 32) + 4096;
+
+// The interpreter would take hours.
+void on_each_fast_device(const Body& body) {
+  on_each_device([&](const Place& place) {
+    if (place.options.cpu_isa != sn::CpuIsa::interpreter) body(place);
+  });
+}
+
+// Runs `work` under the caller's context, on a thread with a stack of 512 KiB.
+void on_small_stack(const std::function<void()>& work) {
+  using Task = std::packaged_task<void()>;
+  Task task([&work, context = sn::Context::current()] {
+    const sn::ContextScope scope(context);
+    work();
+  });
+  const auto run = [](void* argument) -> void* {
+    (*static_cast<Task*>(argument))();
+    return nullptr;
+  };
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, 512 << 10);
+  pthread_t thread;
+  REQUIRE(pthread_create(&thread, &attributes, run, &task) == 0);
+  pthread_join(thread, nullptr);
+  pthread_attr_destroy(&attributes);
+  task.get_future().get();
+}
+
+// Checks the values of `step` repeated a hundred times, and that its plan grows no faster than the graph.
+void check_hundredfold(const Expr& start, Expr (*step)(const Expr&), std::size_t most_kernels) {
+  Expr x = start;
+  for (int i = 0; i < 100; ++i) x = step(x);
+  on_each_device([&](const Place& place) {
+    check_on(place, {x}, Mode::lazy);
+    if (place.options.cpu_isa == sn::CpuIsa::interpreter) return;
+    const auto plan_of = [&](const Expr& y) {
+      return sn::explain(build({y}, place.device), {.source = true});
+    };
+    const auto source_size = [](const sn::Explanation& plan) {
+      std::size_t size = 0;
+      for (const sn::KernelReport& kernel : plan.kernels) size += kernel.source.size();
+      return size;
+    };
+    const sn::Explanation plan = plan_of(x);
+    CHECK(plan.kernels.size() <= most_kernels);
+    CHECK(source_size(plan) <= 100 * 10 * source_size(plan_of(step(start))));
+  });
+}
+
+TEST_CASE("indices past 2^32 with no memory behind them", "[scale][huge]") {
+  const auto results = [](sn::Device device) {
+    const Tensor i = sn::arange(past_32_bits, {}, device);
+    const Tensor row = sn::tensor(std::vector<std::int8_t>(4096, 1)).to(device);
+    return Tensors{sn::sum(i >> 31), sn::argmax(sn::minimum(i, past_32_bits - 7)),
+                   sn::sum(sn::broadcast_to(row, {past_32_bits / 4096, 4096})), sn::slice(i * 2, 0, -1)};
+  };
+  on_each_fast_device([&](const Place& place) {
+    const Tensors r = results(place.device);
+    CHECK(r[0].item<std::int64_t>() == (std::int64_t{1} << 31) + 2 * 4096);
+    CHECK(r[1].item<std::int64_t>() == past_32_bits - 7);
+    CHECK(r[2].item<std::int64_t>() == past_32_bits);
+    CHECK((r[3] + 0).item<std::int64_t>() == 2 * past_32_bits - 2);
+  });
+  compile_for_absent_gpu(results(sn::Device::cpu()));
+}
+
+TEST_CASE("a real tensor of more than 2^32 elements", "[scale][huge]") {
+  on_each_fast_device([](const Place& place) {
+    // 0 in the first 2^31 elements, 1 in the next, and 2 in the last 4096.
+    const Tensor x = sn::astype(sn::arange(past_32_bits, {}, place.device) >> 31, int8);
+    sn::eval(x);
+    CHECK(values_of(sn::slice(x, 0, -4097, -4095)) == Values{1, 2});
+    CHECK(values_of(sn::slice(x, 0, {}, {}, std::int64_t{1} << 31) + 1) == Values{1, 2, 3});
+
+    sn::assign(x, x + 1);
+    sn::assign(sn::slice(x, 0, -5, -4), 9);
+    CHECK(sn::argmax(x).item<std::int64_t>() == past_32_bits - 5);
+    const Tensor rows = sn::reshape(x, {-1, 4096});
+    CHECK(values_of(sn::max(rows, 1)).back() == 9);
+    CHECK(values_of(sn::sum(rows, 0)).back() == 3 * (1 << 19) + 3);
+  });
+  sn::clear_caches();
+}
+
+TEST_CASE("a chain of a million steps needs little stack and few kernels", "[scale][deep]") {
+  on_each_fast_device([](const Place& place) {
+    const Tensor start = floats({0, 1, 2}, place);
+    const auto chain = [&] {
+      Tensor x = start;
+      for (int step = 0; step < 1'000'000; ++step) x = x + 1;
+      return x;
+    };
+    Values values;
+    const Cost cost = cost_of([&] {
+      on_small_stack([&] {
+        // This one is destroyed unevaluated.
+        chain();
+        values = values_of(chain());
+      });
+    });
+    CHECK(values == Values{1'000'000, 1'000'001, 1'000'002});
+    CHECK(cost.compiles <= 8);
+  });
+}
+
+TEST_CASE("a long chain through views and reductions", "[scale][deep]") {
+  on_each_fast_device([](const Place& place) {
+    Values values;
+    const Cost cost = cost_of([&] {
+      on_small_stack([&] {
+        Tensor x = floats({0, 1, 2}, place);
+        for (int step = 0; step < 10'001; ++step) x = sn::flip(x - sn::min(x));
+        values = values_of(x);
+      });
+    });
+    CHECK(values == Values{2, 1, 0});
+    CHECK(cost.compiles <= 32);
+  });
+}
+
+TEST_CASE("thousands of inputs", "[scale][wide]") {
+  on_each_fast_device([](const Place& place) {
+    constexpr int count = 3000;
+    Tensors inputs;
+    Values joined;
+    Tensor total = 0;
+    for (int i = 0; i < count; ++i) {
+      inputs.push_back(floats({static_cast<float>(i), 1}, place));
+      joined.insert(joined.end(), {static_cast<Real>(2 * i), 2});
+      total = total + inputs.back();
+    }
+    CHECK(values_of(total) == Values{count * (count - 1) / 2, count});
+    CHECK((values_of(sn::concat(inputs) * 2) == joined));
+    const auto stacked_max = sn::jit([](const Tensors& pieces) { return sn::max(sn::stack(pieces), 0); });
+    CHECK(values_of(stacked_max(inputs)) == Values{count - 1, 1});
+  });
+}
+
+TEST_CASE("thousands of outputs", "[scale][wide]") {
+  on_each_fast_device([](const Place& place) {
+    const Tensor x = floats({1, 2}, place);
+    Tensors outputs;
+    for (int i = 0; i < 3000; ++i) outputs.push_back(x * (i + 2));
+    CHECK(cost_of([&] { sn::eval(outputs); }).launches <= 300);
+    int wrong = 0;
+    for (int i = 0; i < 3000; ++i) wrong += values_of(outputs[i]) != Values{i + 2.0, 2 * i + 4.0};
+    CHECK(wrong == 0);
+  });
+}
+
+TEST_CASE("a hundred stacked stencils", "[scale][wide]") {
+  const auto shrinking = [](const Expr& u) {
+    return (slice(u, 0, 0, -2) + slice(u, 0, 1, -1) - slice(u, 0, 2)) * 0.5;
+  };
+  check_hundredfold(Random().reals(float32, {700}), shrinking, 100);
+
+  const auto padded = [](const Expr& inner) {
+    const Expr u = pad(inner, {{1, 1}, {1, 1}});
+    const auto shifted = [&](int down, int right) {
+      return slice(slice(u, 0, down, down + inner.shape()[0]), 1, right, right + inner.shape()[1]);
+    };
+    return (shifted(0, 1) + shifted(2, 1) + shifted(1, 0) + shifted(1, 2)) * 0.25;
+  };
+  check_hundredfold(Random().reals(float32, {20, 24}), padded, 100);
+}
+
+TEST_CASE("a hundred shared diamonds", "[scale][wide]") {
+  const Expr start = Random().reals(float32, {12, 12});
+  check_hundredfold(start, [](const Expr& x) { return abs(x) * 0.75 - x * 0.5; }, 10);
+  check_hundredfold(start, [](const Expr& x) { return transpose(x) * 0.75 - flip(x, 0) * 0.5; }, 100);
+}
+
+}  // namespace
+}  // namespace test

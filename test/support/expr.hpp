@@ -1,0 +1,117 @@
+// An expression in two forms: its values, worked out at once by plain loops, and a recipe for building it
+// with sinter. `check` compares the two.
+#pragma once
+
+#include "test/support/number.hpp"
+#include "test/support/places.hpp"
+
+#include <functional>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+namespace test {
+
+class Expr;
+using Exprs = std::vector<Expr>;
+using Tensors = std::vector<sn::Tensor>;
+using Ints = std::vector<std::int64_t>;
+
+struct Array {
+  Ints shape;
+  DType dtype;
+  // In row-major order. A computed narrow float is held at float32 precision, as a fused kernel holds it.
+  std::vector<Range> elements;
+  bool weak = false;
+};
+
+struct Recipe {
+  // The call's name and its arguments other than tensors, for printing.
+  std::string text;
+  Exprs operands;
+  std::function<sn::Tensor(const Tensors& operands, sn::Device device)> build;
+  // An argument, when the expression becomes a jit function.
+  bool is_input = false;
+};
+
+class Expr {
+ public:
+  Expr(Array array, Recipe recipe);
+  // Weak scalars.
+  Expr(bool value);
+  Expr(int value) : Expr(std::int64_t{value}) {}
+  Expr(std::int64_t value);
+  Expr(double value);
+
+  const Array& array() const { return *array_; }
+  const Recipe& recipe() const { return *recipe_; }
+  const Ints& shape() const { return array_->shape; }
+  std::int64_t ndim() const { return std::ssize(shape()); }
+  DType dtype() const { return array_->dtype; }
+
+ private:
+  std::shared_ptr<const Array> array_;
+  std::shared_ptr<const Recipe> recipe_;
+};
+
+std::int64_t size_of(const Ints& shape);
+Ints dense_strides(const Ints& shape);
+// The offset of each element, in row-major order.
+Ints offsets(const Ints& shape, const Ints& strides, std::int64_t first = 0);
+std::optional<Ints> broadcast(const Ints& a, const Ints& b);
+std::optional<DType> result_type(const Exprs& operands);
+
+// What an operator that works in `dtype` may see of `x`, broadcast to `shape`.
+std::vector<Range> as_operand(const Expr& x, DType dtype, const Ints& shape);
+
+// Elementwise operators, by their names in sinter. operators.cpp has the table.
+
+std::vector<std::string_view> operator_names(std::size_t arity);
+// Whether PyTorch defines it for these dtypes.
+bool accepts(std::string_view name, const Exprs& operands);
+Expr map(std::string_view name, const Exprs& operands);
+
+inline Expr operator-(const Expr& x) { return map("negative", {x}); }
+inline Expr operator+(const Expr& a, const Expr& b) { return map("+", {a, b}); }
+inline Expr operator-(const Expr& a, const Expr& b) { return map("-", {a, b}); }
+inline Expr operator*(const Expr& a, const Expr& b) { return map("*", {a, b}); }
+inline Expr operator/(const Expr& a, const Expr& b) { return map("/", {a, b}); }
+inline Expr operator%(const Expr& a, const Expr& b) { return map("%", {a, b}); }
+inline Expr operator<(const Expr& a, const Expr& b) { return map("<", {a, b}); }
+inline Expr operator>(const Expr& a, const Expr& b) { return map(">", {a, b}); }
+inline Expr abs(const Expr& x) { return map("abs", {x}); }
+inline Expr exp(const Expr& x) { return map("exp", {x}); }
+inline Expr log(const Expr& x) { return map("log", {x}); }
+
+Expr where(const Expr& condition, const Expr& a, const Expr& b);
+Expr clip(const Expr& x, const Expr& low, const Expr& high);
+Expr astype(const Expr& x, DType dtype);
+Expr bitcast(const Expr& x, DType dtype);
+Expr arange(std::int64_t start, std::int64_t stop, std::int64_t step = 1);
+
+// Views.
+
+Expr reshape(const Expr& x, const Ints& shape);
+Expr transpose(const Expr& x, const Ints& axes = {});
+Expr broadcast_to(const Expr& x, const Ints& shape);
+Expr slice(const Expr& x, std::int64_t axis, std::optional<std::int64_t> start,
+           std::optional<std::int64_t> stop = {}, std::int64_t step = 1);
+Expr flip(const Expr& x, std::int64_t axis);
+Expr concat(const Exprs& pieces, std::int64_t axis);
+Expr stack(const Exprs& pieces, std::int64_t axis);
+Expr tile(const Expr& x, const Ints& repeats);
+// One width for each axis.
+Expr pad(const Expr& x, const std::vector<sn::PadWidth>& widths, const Expr& value = 0);
+
+// Reductions, by their names in sinter. No axes means all of them.
+
+std::vector<std::string_view> reduction_names(DType dtype);
+Expr reduce(std::string_view name, const Expr& x, const Ints& axes = {},
+            const sn::VarianceOptions& options = {});
+
+Expr softmax(const Expr& x, const Ints& axes);
+Expr log_softmax(const Expr& x, const Ints& axes);
+Expr layer_norm(const Expr& x, const Ints& axes, const Expr& weight, const Expr& bias);
+Expr rms_norm(const Expr& x, const Ints& axes, const Expr& weight);
+
+}  // namespace test

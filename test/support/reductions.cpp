@@ -1,0 +1,306 @@
+// The reference evaluator's reductions, and the functions composed from them.
+#include "test/support/expr.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+namespace test {
+namespace {
+
+using Row = std::span<const Range>;
+
+// A blocked sum's error, relative to the sum of magnitudes, stops growing with its length.
+Real sum_error(Row row, DType t) { return std::min<std::size_t>(row.size(), 64) * format_of(t).epsilon; }
+
+bool is_exact_multiple(const Range& x, Real unit) {
+  return x.low == x.high && !x.rounded && std::rint(x.low / unit) == x.low / unit;
+}
+
+template <class Arithmetic>
+Range wrapping_fold(Row row, DType t, std::uint64_t total, Arithmetic arithmetic) {
+  for (const Range& x : row)
+    total = arithmetic(total, static_cast<std::uint64_t>(static_cast<std::int64_t>(x.low)));
+  return Range::exactly(fit(static_cast<std::int64_t>(total), t));
+}
+
+Range sum_of(Row row, DType t, double) {
+  if (!is_float(t)) return wrapping_fold(row, t, 0, std::plus());
+  Range total;
+  Real magnitude = 0;
+  for (const Range& x : row) {
+    total = {total.low + x.low, total.high + x.high};
+    if (std::isfinite(x.low)) magnitude += std::max(-x.low, x.high);
+  }
+  if (magnitude > format_of(t).highest / 2) return Range::anything();
+  // Where no partial sum can round, no order of addition changes the answer.
+  for (const Real unit : {1.0L, 0x1p-6L})
+    if (magnitude * format_of(t).epsilon <= 2 * unit &&
+        std::ranges::all_of(row, [&](const Range& x) { return is_exact_multiple(x, unit); }))
+      return total;
+  return widen(total, 0, sum_error(row, t) * magnitude);
+}
+
+Range mean_of(Row row, DType t, double) {
+  const Range total = sum_of(row, t, 0);
+  const auto count = static_cast<Real>(row.size());
+  const Real underflow = total.is_exact() && total.low == 0 ? 0 : format_of(t).smallest_normal;
+  return widen({total.low / count, total.high / count}, 2 * format_of(t).epsilon, underflow);
+}
+
+Range product_of(Row row, DType t, double) {
+  if (!is_float(t)) return wrapping_fold(row, t, 1, std::multiplies());
+  const Format& format = format_of(t);
+  Range total = Range::exactly(1);
+  // The bounds of any partial product.
+  Real largest = 1;
+  Real smallest = 1;
+  bool whole = true;
+  for (const Range& x : row) {
+    if (!x.is_exact() && x.low <= 0 && x.high >= 0) return Range::anything();
+    const auto times = [&](Real factor) {
+      return hull(Range::exactly(total.low * factor), Range::exactly(total.high * factor));
+    };
+    total = hull(times(x.low), times(x.high));
+    whole = whole && is_exact_multiple(x, 1);
+    if (!std::isfinite(x.low) || x.low == 0) continue;
+    largest *= std::max({Real{1}, -x.low, x.high});
+    smallest *= std::min({Real{1}, std::abs(x.low), std::abs(x.high)});
+  }
+  if (largest > format.highest / 2 || smallest < format.smallest_normal * 2) return Range::anything();
+  return whole && largest * format.epsilon <= 1 ? total : widen(total, row.size() * format.epsilon, 0);
+}
+
+Range variance_of(Row row, DType t, double ddof) {
+  const auto count = static_cast<Real>(row.size());
+  Real total = 0;
+  Real width = 0;
+  for (const Range& x : row) {
+    total += x.low;
+    width = std::max(width, x.high - x.low);
+  }
+  if (row.empty() || !std::isfinite(total)) return Range::exactly(nan);
+  const Real mean = total / count;
+  Real squares = 0;
+  for (const Range& x : row) squares += (x.low - mean) * (x.low - mean);
+  if (squares + mean * mean > format_of(t).highest / 16) return Range::anything();
+
+  // Rounding the running mean moves each deviation by a few of its ulps.
+  const bool constant =
+      width == 0 && std::ranges::all_of(row, [&](const Range& x) { return x.low == row[0].low; });
+  const Real shift =
+      width + 8 * format_of(t).epsilon * std::abs(mean) + std::sqrt(format_of(t).smallest_normal);
+  const Range spread =
+      constant ? Range() : widen(Range::exactly(std::sqrt(squares / count)), sum_error(row, t), shift);
+  const auto variance = [&](Real s) {
+    return Range::exactly(s * s * count / std::max<Real>(count - ddof, 0));
+  };
+  return hull(variance(std::max<Real>(spread.low, 0)), variance(spread.high));
+}
+
+Range deviation_of(Row row, DType t, double ddof) {
+  const Range variance = variance_of(row, t, ddof);
+  if (variance.is_anything()) return variance;
+  return widen({std::sqrt(variance.low), std::sqrt(variance.high)}, format_of(t).epsilon, 0);
+}
+
+Range logsumexp_of(Row row, DType t, double) {
+  const auto at = [&](Real Range::* end) -> Real {
+    Real top = -inf;
+    for (const Range& x : row) {
+      if (std::isnan(x.*end)) return nan;
+      top = std::max(top, x.*end);
+    }
+    if (std::isinf(top)) return top;
+    Real total = 0;
+    for (const Range& x : row) total += std::exp(x.*end - top);
+    return top + std::log(total);
+  };
+  const Real epsilon = format_of(t).epsilon;
+  const Real log_error = 4 * epsilon * std::log1p(static_cast<Real>(row.size()));
+  return widen({at(&Range::low), at(&Range::high)}, epsilon, sum_error(row, t) + 4 * epsilon + log_error);
+}
+
+// `direction` is 1 for a maximum and -1 for a minimum.
+template <int direction>
+Range oriented(const Range& x) {
+  return direction > 0 ? x : Range{-x.high, -x.low, x.rounded};
+}
+
+template <int direction>
+std::size_t first_extreme(Row row) {
+  std::size_t best = 0;
+  for (std::size_t i = 0; i < row.size(); ++i) {
+    if (std::isnan(row[i].low)) return i;
+    if (oriented<direction>(row[i]).low > oriented<direction>(row[best]).low) best = i;
+  }
+  return best;
+}
+
+template <int direction>
+Range extreme_of(Row row, DType, double) {
+  Range best = oriented<direction>(row[first_extreme<direction>(row)]);
+  for (const Range& x : row) {
+    const Range rival = oriented<direction>(x);
+    if (rival.high >= best.low) best = hull(best, {rival.low < best.low ? best.low : rival.low, rival.high});
+  }
+  return oriented<direction>(best);
+}
+
+template <int direction>
+Range position_of(Row row, DType, double) {
+  const std::size_t best = first_extreme<direction>(row);
+  const Real bar = oriented<direction>(row[best]).low;
+  for (std::size_t i = 0; i < row.size(); ++i) {
+    const Real rival = oriented<direction>(row[i]).high;
+    if ((i < best && rival >= bar) || (i > best && rival > bar)) return Range::anything();
+  }
+  return Range::exactly(best);
+}
+
+Range any_of(Row row, DType, double) {
+  return Range::exactly(std::ranges::any_of(row, [](const Range& x) { return x.low != 0; }));
+}
+Range all_of(Row row, DType, double) {
+  return Range::exactly(std::ranges::all_of(row, [](const Range& x) { return x.low != 0; }));
+}
+
+enum class Rule : std::uint8_t { widens, floating, to_float, keeps, position, logical };
+
+struct Reduction {
+  std::string_view name;
+  Rule rule;
+  Range (*value)(Row row, DType t, double ddof);
+  sn::Tensor (*call)(const sn::Tensor&, const sn::Axes&, const sn::VarianceOptions&);
+};
+
+template <auto function>
+sn::Tensor without_ddof(const sn::Tensor& x, const sn::Axes& axes, const sn::VarianceOptions& options) {
+  return function(x, axes, {options.keepdims, options.dtype});
+}
+
+const std::vector<Reduction> reductions{
+    {"sum", Rule::widens, sum_of, without_ddof<sn::sum>},
+    {"prod", Rule::widens, product_of, without_ddof<sn::prod>},
+    {"mean", Rule::floating, mean_of, without_ddof<sn::mean>},
+    {"var", Rule::floating, variance_of, sn::var},
+    {"std", Rule::floating, deviation_of, sn::std},
+    {"logsumexp", Rule::to_float, logsumexp_of, without_ddof<sn::logsumexp>},
+    {"min", Rule::keeps, extreme_of<-1>, without_ddof<sn::min>},
+    {"max", Rule::keeps, extreme_of<1>, without_ddof<sn::max>},
+    {"argmin", Rule::position, position_of<-1>, without_ddof<sn::argmin>},
+    {"argmax", Rule::position, position_of<1>, without_ddof<sn::argmax>},
+    {"any", Rule::logical, any_of, without_ddof<sn::any>},
+    {"all", Rule::logical, all_of, without_ddof<sn::all>},
+};
+
+DType element_type(Rule rule, DType dtype, std::optional<DType> wanted) {
+  switch (rule) {
+    case Rule::widens: return wanted.value_or(is_float(dtype) ? dtype : int64);
+    case Rule::floating:
+    case Rule::to_float: return wanted.value_or(is_float(dtype) ? dtype : float32);
+    case Rule::logical: return bool_;
+    default: return dtype;
+  }
+}
+
+// `value` was composed in the type that `operands[0]` computes in. Another formula may round a little more.
+template <class Build>
+Expr composed(const std::string& name, const Ints& axes, const Expr& value, const Exprs& operands,
+              Build build) {
+  Array array = value.array();
+  const Format& format = format_of(array.dtype);
+  for (Range& x : array.elements) x = fit(widen(x, 4 * format.epsilon, format.smallest_normal), array.dtype);
+  array.dtype = operands[0].dtype();
+  return {array, {name + " " + sn::to_string(axes), operands, [=](const Tensors& t, sn::Device) {
+                    return build(t);
+                  }}};
+}
+
+Expr computed(const Expr& x) { return astype(x, computed_in(x.dtype())); }
+
+Expr below_max(const Expr& x, const Ints& axes) {
+  return computed(x) - reduce("max", computed(x), axes, sn::keepdims);
+}
+
+}  // namespace
+
+std::vector<std::string_view> reduction_names(DType dtype) {
+  std::vector<std::string_view> names;
+  for (const Reduction& reduction : reductions)
+    if (is_float(dtype) || reduction.rule != Rule::floating) names.push_back(reduction.name);
+  return names;
+}
+
+Expr reduce(std::string_view name, const Expr& x, const Ints& axes, const sn::VarianceOptions& options) {
+  const Reduction& reduction =
+      reductions.at(std::ranges::find(reductions, name, &Reduction::name) - reductions.begin());
+  const DType seen = element_type(reduction.rule, x.dtype(), options.dtype);
+  Array result{{}, reduction.rule == Rule::position ? int64 : seen, {}};
+
+  // Move the reduced axes to the end, so that each result has a row of its own.
+  Ints order;
+  Ints reduced;
+  std::int64_t length = 1;
+  for (std::int64_t axis = 0; axis < x.ndim(); ++axis) {
+    const bool is_reduced =
+        axes.empty() || std::ranges::count(axes, axis) + std::ranges::count(axes, axis - x.ndim()) > 0;
+    (is_reduced ? reduced : order).push_back(axis);
+    if (is_reduced) length *= x.shape()[axis];
+    if (!is_reduced || options.keepdims) result.shape.push_back(is_reduced ? 1 : x.shape()[axis]);
+  }
+  order.insert(order.end(), reduced.begin(), reduced.end());
+  const Expr rows = std::ranges::is_sorted(order) ? x : transpose(x, order);
+  const std::vector<Range> elements = as_operand(rows, seen, rows.shape());
+
+  for (std::int64_t i = 0; i < size_of(result.shape); ++i) {
+    const Row row = Row(elements).subspan(i * length, length);
+    const bool unknown = std::ranges::any_of(row, &Range::is_anything);
+    const Range value = unknown ? Range::anything() : reduction.value(row, computed_in(seen), options.ddof);
+    result.elements.push_back(fit(value, computed_in(result.dtype)));
+  }
+  const Recipe recipe{fmt::format("{} {} ddof {}", name, sn::to_string(axes), options.ddof),
+                      {x},
+                      [&reduction, axes, options](const Tensors& t, sn::Device) {
+                        return reduction.call(t[0], axes.empty() ? sn::Axes() : sn::Axes(axes), options);
+                      }};
+  const Expr own(result, recipe);
+  return options.dtype.value_or(own.dtype()) == own.dtype()
+             ? own
+             : Expr(astype(own, *options.dtype).array(), recipe);
+}
+
+Expr softmax(const Expr& x, const Ints& axes) {
+  const Expr e = exp(below_max(x, axes));
+  return composed("softmax", axes, e / reduce("sum", e, axes, sn::keepdims), {x},
+                  [axes](const Tensors& t) { return sn::softmax(t[0], axes); });
+}
+
+Expr log_softmax(const Expr& x, const Ints& axes) {
+  const Expr shifted = below_max(x, axes);
+  return composed("log_softmax", axes, shifted - reduce("logsumexp", shifted, axes, sn::keepdims), {x},
+                  [axes](const Tensors& t) { return sn::log_softmax(t[0], axes); });
+}
+
+Expr layer_norm(const Expr& x, const Ints& axes, const Expr& weight, const Expr& bias) {
+  const Expr wide = computed(x);
+  // A running mean is off by a few ulps of the elements, even where their sum is exact.
+  const Expr blurred = composed("", axes, wide, {wide}, [](const Tensors& t) { return t[0]; });
+  const Expr centred = wide - reduce("mean", blurred, axes, sn::keepdims);
+  const Expr scale = map("rsqrt", {reduce("var", wide, axes, sn::keepdims) + 1e-5});
+  return composed(
+      "layer_norm", axes, centred * scale * computed(weight) + computed(bias), {x, weight, bias},
+      [axes](const Tensors& t) { return sn::layer_norm(t[0], axes, {.weight = t[1], .bias = t[2]}); });
+}
+
+Expr rms_norm(const Expr& x, const Ints& axes, const Expr& weight) {
+  const Expr wide = computed(x);
+  const auto epsilon = static_cast<double>(format_of(wide.dtype()).epsilon);
+  const Expr scale = map("rsqrt", {reduce("mean", wide * wide, axes, sn::keepdims) + epsilon});
+  return composed("rms_norm", axes, wide * scale * computed(weight), {x, weight},
+                  [axes](const Tensors& t) { return sn::rms_norm(t[0], axes, {.weight = t[1]}); });
+}
+
+}  // namespace test
