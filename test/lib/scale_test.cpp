@@ -143,7 +143,7 @@ TEST_CASE("thousands of inputs", "[scale][wide]") {
       joined.insert(joined.end(), {static_cast<Real>(2 * i), 2});
       total = total + inputs.back();
     }
-    CHECK(values_of(total) == Values{count * (count - 1) / 2, count});
+    CHECK(values_of(total) == Values{count * (count - 1) / 2.0, count});
     CHECK((values_of(sn::concat(inputs) * 2) == joined));
     const auto stacked_max = sn::jit([](const Tensors& pieces) { return sn::max(sn::stack(pieces), 0); });
     CHECK(values_of(stacked_max(inputs)) == Values{count - 1, 1});

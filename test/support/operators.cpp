@@ -62,8 +62,9 @@ Real floor_remainder(Real a, Real b, DType t) {
 Real trunc_divide(Real a, Real b, DType t) {
   if (is_float(t)) return std::trunc(fit(divide(a, b, t), t));
   if (b == 0) throw std::domain_error("the test divides an integer by zero");
-  return b == -1 ? from_bits(-bits(a))
-                 : static_cast<Real>(static_cast<std::int64_t>(a) / static_cast<std::int64_t>(b));
+  if (b == -1) return from_bits(-bits(a));
+  const std::int64_t quotient = static_cast<std::int64_t>(a) / static_cast<std::int64_t>(b);
+  return quotient;
 }
 
 // As Python does it: from the remainder, so that the two agree.

@@ -18,7 +18,7 @@ Array strided(const Expr& x, const Ints& shape, const Ints& strides, std::int64_
 }
 
 template <class Build>
-Recipe view_of(const Expr& x, std::string text, Build build) {
+Recipe view_of(const Expr& x, std::string text, const Build& build) {
   return {std::move(text), {x}, [build](const Tensors& t, sn::Device) { return build(t[0]); }};
 }
 
