@@ -1,5 +1,6 @@
 // What holds only of a build with the LLVM module.
 #include "backends/cpu/backend.hpp"
+#include "backends/cpu/compiler.hpp"
 #include "test/backends/cpu/harness.hpp"
 #include "test/support/catch.hpp"
 
@@ -62,6 +63,25 @@ TEST_CASE("malformed loops are an error that the compiler survives", "[cpu]") {
     CHECK_THROWS_AS(for_a_gpu.run(isa), InternalError);
     CHECK(sound.run(isa)[out].integers() == Values{7});
   }
+}
+
+TEST_CASE("a failure inside LLVM is an error, not an abort", "[cpu]") {
+  const Isa& portable = choose_isa(CpuIsa::portable);
+  Sketch s;
+  const Id x = s.argument(Scalar::of_float(DType::float32, 1));
+  s.output(x);
+
+#ifdef __x86_64__
+  Isa too_old = portable;
+  too_old.llvm_processor = "i386";
+  CHECK_THROWS_AS(compiler().compile(s.loops, too_old), InternalError);
+#endif
+  CHECK(compiler().compile(s.loops, portable).entry != nullptr);
+
+  const Id not_in_libm = s.add(Code::patch, s.type(x), {x, s.below(x, 0), x});
+  s.loops.instrs[not_in_libm].op = Op::quantize;
+  s.output(not_in_libm);
+  CHECK_THROWS_AS(compiler().compile(s.loops, portable), InternalError);
 }
 
 }  // namespace
