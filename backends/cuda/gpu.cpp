@@ -103,14 +103,18 @@ runtime::Allocation Gpu::allocate(std::int64_t bytes, CUstream stream) {
                                   bytes, info_.ordinal, info_.memory_bytes));
   }
   allocate_from_pool.check(result);
-  return {reinterpret_cast<void*>(address),
-          [this, stream](void* pointer) { free(device_address(pointer), stream); }};
+  runtime::Allocation allocation(reinterpret_cast<void*>(address), [this, bytes, stream](void* pointer) {
+    free(device_address(pointer), bytes, stream);
+  });
+  count_in_use(bytes);
+  return allocation;
 }
 
-void Gpu::free(CUdeviceptr address, CUstream stream) const noexcept {
+void Gpu::free(CUdeviceptr address, std::int64_t bytes, CUstream stream) noexcept {
   try {
     const Scope scope(*this);
     driver().cuMemFreeAsync(address, stream);
+    count_in_use(-bytes);
   } catch (const std::exception& error) {
     // The driver has shut down, or the context is lost. Either way the memory has gone with it.
     runtime::log(runtime::LogLevel::debug, "{}", error.what());
@@ -119,9 +123,26 @@ void Gpu::free(CUdeviceptr address, CUstream stream) const noexcept {
 
 void Gpu::limit_pool(std::int64_t bytes) {
   const Scope scope(*this);
-  auto threshold = static_cast<cuuint64_t>(std::max<std::int64_t>(bytes, 0));
+  const std::scoped_lock lock(pool_mutex_);
+  pool_limit_ = std::max<std::int64_t>(bytes, 0);
+  set_release_threshold();
+  driver().cuMemPoolTrimTo(pool_, release_threshold_);
+}
+
+void Gpu::count_in_use(std::int64_t change) {
+  const std::scoped_lock lock(pool_mutex_);
+  bytes_in_use_ += change;
+  set_release_threshold();
+}
+
+// At each synchronisation the driver shrinks the pool to this threshold, which counts memory in use too. Were
+// it the limit alone, a host with more than that in use would have every temporary mapped afresh, which takes
+// milliseconds.
+void Gpu::set_release_threshold() {
+  constexpr std::uint64_t step = 32 << 20;  // spares small allocations the call
+  cuuint64_t threshold = pool_limit_ + (bytes_in_use_ / step * step);
+  if (std::exchange(release_threshold_, threshold) == threshold) return;
   driver().cuMemPoolSetAttribute(pool_, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &threshold);
-  driver().cuMemPoolTrimTo(pool_, threshold);
 }
 
 void Gpu::release_unused() {

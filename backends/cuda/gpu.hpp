@@ -47,6 +47,7 @@ class Gpu {
   const GpuInfo& info() const { return info_; }
 
   runtime::Allocation allocate(std::int64_t bytes, CUstream stream);
+  // Bounds the freed memory that is kept for reuse.
   void limit_pool(std::int64_t bytes);
   // Waits for queued work, and gives back to the driver all that is no longer in use.
   void release_unused();
@@ -64,11 +65,18 @@ class Gpu {
     Releases releases;
   };
 
-  void free(CUdeviceptr address, CUstream stream) const noexcept;
+  void free(CUdeviceptr address, std::int64_t bytes, CUstream stream) noexcept;
+  void count_in_use(std::int64_t change);
+  void set_release_threshold();
 
   GpuInfo info_;
   CUcontext context_ = nullptr;
   CUmemoryPool pool_ = nullptr;
+
+  std::mutex pool_mutex_;
+  std::uint64_t pool_limit_ = 0;
+  std::uint64_t bytes_in_use_ = 0;
+  cuuint64_t release_threshold_ = 0;
 
   std::mutex retirement_mutex_;
   Releases retired_;

@@ -35,8 +35,6 @@ class Printer {
     declare_buffers();
     if (can_fault) line("Fault found = {{}};");
     for (id_ = 0; id_ < std::ssize(loops_.instrs); ++id_) values_[id_] = print(loops_.instrs[id_]);
-    // A block's shared memory goes when the block ends.
-    if (peers_may_be_reading_) sync_cluster();
     if (can_fault) line("if (found.kind != 0) {}(fault, found);", prelude_.function("report"));
     return fmt::format("{}\n{} {{\n{}}}\n", prelude_.text(), signature(can_fault), body_);
   }
@@ -154,7 +152,6 @@ class Printer {
     const Access access = widest_access();
     const std::string function = prelude_.load(access);
     const DType dtype = instr().type.dtype;
-    peers_may_be_reading_ |= access.memory == Memory::peer;
     return each_lane([&](int lane) {
       const int position = lane * ir::bytes_of(dtype);
       const int byte = position % access.bytes;
@@ -226,7 +223,6 @@ class Printer {
 
   void sync_cluster() {
     line("{}();", loops_.cluster == 1 ? "__syncthreads" : prelude_.function("sync_cluster"));
-    if (depth_ == 0) peers_may_be_reading_ = false;
   }
 
   // It is reported when the thread ends, which keeps branches from coming between the loads.
@@ -275,7 +271,6 @@ class Printer {
   std::vector<Lanes> values_;
   InstrId id_ = 0;  // the instruction being printed
   std::size_t depth_ = 0;
-  bool peers_may_be_reading_ = false;
   Prelude prelude_;
   std::string body_;
 };

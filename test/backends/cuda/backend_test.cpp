@@ -9,7 +9,7 @@
 
 #include <future>
 
-namespace sinter::cuda::test {
+namespace sinter::cuda::testing {
 namespace {
 
 using ir::Op;
@@ -34,7 +34,7 @@ ir::Loops chain(int steps) {
   for (int step = 0; step < steps; ++step)
     value = trial.op(step % 2 == 0 ? Op::bit_xor : Op::mul, {value, x});
   trial.write("chain", value);
-  return trial.loops();
+  return trial.loops;
 }
 
 TEST_CASE("cuda: targets are found by name", "[cuda]") {
@@ -105,4 +105,4 @@ TEST_CASE("cuda: a GPU that is not there is an error that says so", "[cuda]") {
 }
 
 }  // namespace
-}  // namespace sinter::cuda::test
+}  // namespace sinter::cuda::testing

@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-namespace sinter::cuda::test {
+namespace sinter::cuda::testing {
 namespace {
 
 using ir::Op;
@@ -48,13 +48,13 @@ Tolerance tolerance_of(Op op) {
 Id second_operand(Trial& trial, Op op, Id a, Id b) {
   const DType dtype = trial.type(b).dtype;
   if (op == Op::shl || op == Op::shr)
-    return trial.op(Op::bit_and, {b, trial.integer(ir::bits_of(dtype) - 1, dtype)});
+    return trial.op(Op::bit_and, {b, trial.integer(ir::bits_of(dtype) - 1, {dtype})});
   if (!ir::is_integer(dtype) || (op != Op::div && op != Op::rem)) return b;
   const auto is = [&](Id value, std::int64_t number) {
-    return trial.op(Op::eq, {value, trial.integer(number, dtype)});
+    return trial.op(Op::eq, {value, trial.integer(number, {dtype})});
   };
   const Id overflows = trial.op(Op::bit_and, {is(a, ir::lowest(dtype)), is(b, -1)});
-  return trial.op(Op::select, {trial.op(Op::bit_or, {is(b, 0), overflows}), trial.integer(1, dtype), b});
+  return trial.op(Op::select, {trial.op(Op::bit_or, {is(b, 0), overflows}), trial.integer(1, {dtype}), b});
 }
 
 bool can_cast(DType from, DType to) {
@@ -67,8 +67,8 @@ bool can_cast(DType from, DType to) {
 Id within_range_of(Trial& trial, Id value, DType to) {
   const DType from = trial.type(value).dtype;
   if (!ir::is_float(from) || ir::is_float(to)) return value;
-  const Id fits = trial.op(Op::lt, {trial.op(Op::abs, {value}), trial.integer(ir::highest(to), from)});
-  return trial.op(Op::select, {fits, value, trial.integer(ir::lowest(to), from)});
+  const Id fits = trial.below(trial.op(Op::abs, {value}), ir::highest(to));
+  return trial.op(Op::select, {fits, value, trial.integer(ir::lowest(to), trial.type(value))});
 }
 
 TEST_CASE("cuda: operators agree with the interpreter", "[cuda]") {
@@ -98,7 +98,7 @@ TEST_CASE("cuda: a product is rounded before it is added", "[cuda]") {
     trial.write("a * b + c", trial.op(Op::add, {product, trial.read(operand_samples(dtype, 2))}));
   }
   trial.check();
-  if (has_compiler()) CHECK(target("sm_90").assembly(trial.loops()).find("fma") == std::string::npos);
+  if (has_compiler()) CHECK(target("sm_90").assembly(trial.loops).find("fma") == std::string::npos);
 }
 
 TEST_CASE("cuda: small integers wrap before they are used again", "[cuda]") {
@@ -107,10 +107,10 @@ TEST_CASE("cuda: small integers wrap before they are used again", "[cuda]") {
     if (!ir::is_integer(dtype)) continue;
     const Id a = trial.read(operand_samples(dtype, 0));
     const Id product = trial.op(Op::mul, {a, trial.read(operand_samples(dtype, 1))});
-    trial.write("a < a + 1", trial.op(Op::lt, {a, trial.op(Op::add, {a, trial.integer(1, dtype)})}));
-    trial.write("abs(a) < 0", trial.op(Op::lt, {trial.op(Op::abs, {a}), trial.integer(0, dtype)}));
-    trial.write("a * b / 3", trial.op(Op::div, {product, trial.integer(3, dtype)}));
-    trial.write("~a >> 1", trial.op(Op::shr, {trial.op(Op::bit_not, {a}), trial.integer(1, dtype)}));
+    trial.write("a < a + 1", trial.op(Op::lt, {a, trial.op(Op::add, {a, trial.integer(1, {dtype})})}));
+    trial.write("abs(a) < 0", trial.op(Op::lt, {trial.op(Op::abs, {a}), trial.integer(0, {dtype})}));
+    trial.write("a * b / 3", trial.op(Op::div, {product, trial.integer(3, {dtype})}));
+    trial.write("~a >> 1", trial.op(Op::shr, {trial.op(Op::bit_not, {a}), trial.integer(1, {dtype})}));
   }
   trial.check();
 }
@@ -123,7 +123,7 @@ TEST_CASE("cuda: casts and bitcasts agree with the interpreter", "[cuda]") {
     for (const DType to : all_dtypes()) {
       if (can_cast(from, to)) {
         trial.write(fmt::format("cast of {}", ir::info(from).name),
-                    trial.convert(Op::cast, within_range_of(trial, value, to), to));
+                    trial.cast(within_range_of(trial, value, to), to));
       }
       if (from != to && to != DType::bool_ && ir::bytes_of(from) == ir::bytes_of(to)) {
         trial.write(fmt::format("bitcast of {}", ir::info(from).name), trial.convert(Op::bitcast, value, to));
@@ -138,15 +138,15 @@ TEST_CASE("cuda: constants and arguments keep their values", "[cuda]") {
   for (const DType dtype : all_dtypes()) {
     const std::vector<Scalar> values = samples(dtype, side + 2);
     const DType stored = dtype == DType::bool_ ? DType::uint8 : dtype;
-    const int out = trial.output("constants and arguments", stored, 3 * static_cast<int>(values.size()));
+    const int out = trial.destination("constants and arguments", stored, 3 * static_cast<int>(values.size()));
     int next = 0;
     const auto keep = [&](Id value) {
-      trial.store({out, trial.integer(next++)},
-                  stored == dtype ? value : trial.convert(Op::cast, value, stored));
+      trial.store({out, trial.integer(next++)}, stored == dtype ? value : trial.cast(value, stored));
     };
     for (const Scalar value : values) {
       keep(trial.constant(value));
       keep(trial.argument(value));
+      trial.words.back() |= ~std::uint64_t{0xff} << (ir::bits_of(dtype) - 8);  // only the low bytes count
       if (takes(Op::neg, dtype)) keep(trial.op(Op::neg, {trial.constant(value)}));
     }
   }
@@ -154,4 +154,4 @@ TEST_CASE("cuda: constants and arguments keep their values", "[cuda]") {
 }
 
 }  // namespace
-}  // namespace sinter::cuda::test
+}  // namespace sinter::cuda::testing

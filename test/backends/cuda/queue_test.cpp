@@ -8,7 +8,7 @@
 #include <future>
 #include <numeric>
 
-namespace sinter::cuda::test {
+namespace sinter::cuda::testing {
 namespace {
 
 using ir::Op;
@@ -22,11 +22,11 @@ std::uint64_t word_of(const runtime::Allocation& memory) {
 // Takes (counter, turns): counts to `turns` the slow way.
 ir::Loops counting() {
   Trial trial(1);
-  const Address counter{trial.output("counter", DType::int32, 1), trial.integer(0)};
+  const Place counter{trial.destination("counter", DType::int32, 1), trial.integer(0)};
   const Id loop = trial.loop(trial.integer(0), trial.argument(Scalar::of_int(DType::int32, 0)), {});
-  trial.store(counter, trial.op(Op::add, {trial.load(counter), trial.integer(1)}));
-  trial.end_loop(loop, {});
-  return trial.loops();
+  trial.store(counter, trial.lanewise(Op::add, {trial.load(counter), trial.integer(1)}));
+  trial.add(ir::Code::end_loop, {}, {loop});
+  return trial.loops;
 }
 
 int read_counter(runtime::Queue& queue, const runtime::Allocation& counter) {
@@ -45,15 +45,13 @@ runtime::Allocation make_counter(runtime::Queue& queue) {
 // Takes (first, end): the elements from first up to end fault, each with its number plus 1000.
 ir::Loops faulting() {
   Trial trial(128);
-  const Id index =
-      trial.convert(Op::cast, trial.scaled(trial.global_thread(), 4, trial.lane(4)), DType::int64);
-  const Id after_first = trial.op(Op::le, {trial.argument(Scalar{}), index});
-  const Id before_end = trial.op(Op::lt, {index, trial.argument(Scalar{})});
-  trial.emit({.code = ir::Code::fault,
-              .operands = {trial.op(Op::bit_and, {after_first, before_end}),
-                           trial.op(Op::add, {index, trial.integer(1000, DType::int64)}), index},
-              .immediate = static_cast<std::uint64_t>(ir::FaultKind::division_by_zero)});
-  return trial.loops();
+  const Id index = trial.cast(trial.scaled(trial.global_thread(), 4, trial.lane(4)), DType::int64);
+  const Id after_first = trial.lanewise(Op::le, {trial.argument(Scalar{}), index});
+  const Id before_end = trial.lanewise(Op::lt, {index, trial.argument(Scalar{})});
+  trial.add(ir::Code::fault, {},
+            {trial.op(Op::bit_and, {after_first, before_end}), trial.plus(index, 1000), index},
+            static_cast<std::uint64_t>(ir::FaultKind::division_by_zero));
+  return trial.loops;
 }
 
 void launch(runtime::Queue& queue, const runtime::Executable& kernel, std::array<std::uint64_t, 2> words,
@@ -170,4 +168,4 @@ TEST_CASE("cuda: a check that races a kernel sees all of its fault or none", "[c
 }
 
 }  // namespace
-}  // namespace sinter::cuda::test
+}  // namespace sinter::cuda::testing

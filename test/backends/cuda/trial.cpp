@@ -10,15 +10,14 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <limits>
 #include <random>
 #include <utility>
 
-namespace sinter::cuda::test {
+namespace sinter::cuda::testing {
 namespace {
 
-using ir::Code;
+using cpu::testing::Array;
 using ir::Op;
 using ir::Scalar;
 using Id = Trial::Id;
@@ -56,6 +55,15 @@ bool matches(Scalar actual, Scalar expected, Tolerance tolerance) {
   if (a == b) return tolerance.either_zero;
   const auto [low, high] = std::minmax(actual.bits, expected.bits);
   return std::cmp_less_equal(high - low, tolerance.ulps);
+}
+
+std::string first_difference(const Array& actual, const Array& expected, Tolerance tolerance) {
+  for (std::int64_t i = 0; i < actual.size(); ++i) {
+    if (matches(actual[i], expected[i], tolerance)) continue;
+    return fmt::format("{} element {} is {}, not {}", ir::info(actual[i].dtype).name, i, to_string(actual[i]),
+                       to_string(expected[i]));
+  }
+  return "none";
 }
 
 }  // namespace
@@ -96,198 +104,88 @@ std::vector<Scalar> samples(DType dtype, int count) {
 }
 
 Trial::Trial(int threads, int blocks, int cluster) : blocks_(blocks) {
-  loops_.threads = threads;
-  loops_.cluster = cluster;
+  loops.threads = threads;
+  loops.cluster = cluster;
 }
 
-int Trial::global(std::string name, const std::vector<Scalar>& elements, bool written, Tolerance tolerance) {
-  const DType dtype = elements.front().dtype;
-  Bytes bytes(elements.size() * ir::bytes_of(dtype));
-  for (std::size_t i = 0; i < elements.size(); ++i) elements[i].store(&bytes[i * ir::bytes_of(dtype)]);
-  loops_.buffers.push_back({ir::Space::global, dtype, loops_.words++, written});
-  words_.push_back(0);
-  arrays_.push_back({std::move(name), loops_.buffers.back(), tolerance, std::move(bytes)});
-  return static_cast<int>(loops_.buffers.size()) - 1;
+int Trial::source(const std::vector<Scalar>& elements) {
+  const int buffer = global({elements.front().dtype, elements});
+  loops.buffers[buffer].written = false;
+  return buffer;
 }
 
-int Trial::input(const std::vector<Scalar>& elements) { return global("an input", elements, false, {}); }
-
-int Trial::output(std::string name, DType dtype, int count, Tolerance tolerance) {
-  return global(std::move(name), samples(dtype, count), true, tolerance);
+int Trial::destination(std::string name, DType dtype, int count, Tolerance tolerance) {
+  const int buffer = global({dtype, samples(dtype, count)});
+  expectations_[buffer] = {std::move(name), tolerance};
+  return buffer;
 }
 
-int Trial::shared(DType dtype, int count) {
-  loops_.buffers.push_back({ir::Space::shared, dtype, count, true});
-  return static_cast<int>(loops_.buffers.size()) - 1;
+Id Trial::lanewise(Op op, SmallVector<Id, 4> operands) {
+  int lanes = 1;
+  for (const Id operand : operands) lanes = std::max(lanes, type(operand).lanes);
+  for (Id& operand : operands) operand = splat(operand, lanes / type(operand).lanes);
+  return this->op(op, operands);
 }
 
-Id Trial::emit(ir::Instr instr) {
-  loops_.instrs.push_back(std::move(instr));
-  return static_cast<Id>(loops_.instrs.size()) - 1;
+Place Trial::own_elements(int buffer, int lanes) {
+  return {.buffer = buffer,
+          .offset = times(global_thread(), lanes),
+          .alignment = std::min(16, lanes * ir::bytes_of(loops.buffers[buffer].dtype))};
 }
-
-Id Trial::constant(Scalar value) { return emit({.type = {value.dtype}, .immediate = value.bits}); }
-
-Id Trial::integer(std::int64_t value, DType dtype) { return constant(Scalar::of_int(dtype, value)); }
-
-Id Trial::argument(Scalar value) {
-  // Only the low bytes count.
-  words_.push_back(value.bits | (~std::uint64_t{0xff} << (ir::bits_of(value.dtype) - 8)));
-  return emit({.code = Code::argument,
-               .type = {value.dtype},
-               .immediate = static_cast<std::uint64_t>(loops_.words++)});
-}
-
-Id Trial::thread() { return emit({.code = Code::thread, .type = {DType::int32}}); }
-
-Id Trial::block() { return emit({.code = Code::block, .type = {DType::int32}}); }
-
-Id Trial::global_thread() { return scaled(block(), loops_.threads, thread()); }
-
-Id Trial::lane(int lanes) { return emit({.code = Code::lane, .type = {DType::int32, lanes}}); }
-
-Id Trial::splat(Id scalar, int lanes) {
-  if (type(scalar).lanes == lanes) return scalar;
-  return emit({.code = Code::splat, .type = {type(scalar).dtype, lanes}, .operands = {scalar}});
-}
-
-Id Trial::op(Op op, std::initializer_list<Id> operands) {
-  ir::Instr instr{.code = Code::op, .op = op};
-  instr.type.dtype = info(op).rule == ir::TypeRule::compare ? DType::bool_ : type(operands.end()[-1]).dtype;
-  for (const Id operand : operands) instr.type.lanes = std::max(instr.type.lanes, type(operand).lanes);
-  for (const Id operand : operands) instr.operands.push_back(splat(operand, instr.type.lanes));
-  return emit(instr);
-}
-
-Id Trial::convert(Op op, Id value, DType to) {
-  return emit({.code = Code::op, .op = op, .type = {to, type(value).lanes}, .operands = {value}});
-}
-
-Id Trial::scaled(Id a, int factor, Id b) {
-  const Id product = op(Op::mul, {a, integer(factor, type(a).dtype)});
-  return b < 0 ? product : op(Op::add, {product, b});
-}
-
-Id Trial::shuffle(std::initializer_list<Id> operands, std::vector<int> picks) {
-  const ir::Type shuffled{type(*operands.begin()).dtype, static_cast<int>(picks.size())};
-  return emit({.code = Code::shuffle, .type = shuffled, .operands = operands, .picks = std::move(picks)});
-}
-
-Id Trial::exchange(Id value, Id thread) {
-  return emit({.code = Code::exchange, .type = type(value), .operands = {value, thread}});
-}
-
-ir::Instr Trial::access(Code code, const Address& address, int lanes) {
-  const Id mask = address.mask < 0 ? integer(1, DType::bool_) : address.mask;
-  return {.code = code,
-          .type = {loops_.buffers[address.buffer].dtype, lanes},
-          .operands = {address.offset, integer(address.displacement, type(address.offset).dtype), mask},
-          .buffer = address.buffer,
-          .alignment = address.alignment};
-}
-
-Id Trial::load(const Address& address, int lanes) { return emit(access(Code::load, address, lanes)); }
-
-Id Trial::load_peer(const Address& address, Id rank) {
-  ir::Instr instr = access(Code::load_peer, address, 1);
-  instr.operands.push_back(rank);
-  return emit(instr);
-}
-
-void Trial::store(const Address& address, Id value, bool streaming) {
-  ir::Instr instr = access(Code::store, address, type(value).lanes);
-  instr.operands.push_back(value);
-  instr.streaming = streaming;
-  emit(instr);
-}
-
-Id Trial::loop(Id begin, Id end, std::initializer_list<Id> initial_values) {
-  const Id counter = emit({.code = Code::loop, .type = type(begin), .operands = {begin, end}});
-  for (const Id value : initial_values) emit({.code = Code::carry, .type = type(value), .operands = {value}});
-  return counter;
-}
-
-void Trial::end_loop(Id loop, std::initializer_list<Id> next_values) {
-  ir::Instr instr{.code = Code::end_loop, .operands = next_values};
-  instr.operands.insert(instr.operands.begin(), loop);
-  emit(instr);
-}
-
-Id Trial::result(Id carry) { return emit({.code = Code::result, .type = type(carry), .operands = {carry}}); }
 
 Id Trial::read(const std::vector<Scalar>& elements, int lanes) {
-  const DType dtype = elements.front().dtype;
-  if (dtype == DType::bool_) {
-    std::vector<Scalar> bytes = elements;
-    for (Scalar& byte : bytes) byte.dtype = DType::uint8;
-    return op(Op::ne, {read(bytes, lanes), integer(0, DType::uint8)});
-  }
-  const int alignment = std::min(16, lanes * ir::bytes_of(dtype));
-  return load({.buffer = input(elements), .offset = scaled(global_thread(), lanes), .alignment = alignment},
-              lanes);
+  if (elements.front().dtype != DType::bool_) return load(own_elements(source(elements), lanes), lanes);
+  std::vector<Scalar> bytes = elements;
+  for (Scalar& byte : bytes) byte.dtype = DType::uint8;
+  return op(Op::ne, {read(bytes, lanes), integer(0, {DType::uint8, lanes})});
 }
 
 void Trial::write(std::string name, Id value, Tolerance tolerance) {
-  if (type(value).dtype == DType::bool_) value = convert(Op::cast, value, DType::uint8);
+  if (type(value).dtype == DType::bool_) value = cast(value, DType::uint8);
   const auto [dtype, lanes] = type(value);
-  const int buffer = output(std::move(name), dtype, blocks_ * loops_.threads * lanes, tolerance);
-  const int alignment = std::min(16, lanes * ir::bytes_of(dtype));
-  store({.buffer = buffer, .offset = scaled(global_thread(), lanes), .alignment = alignment}, value);
-}
-
-std::vector<Trial::Bytes> Trial::interpret() const {
-  std::vector<std::uint64_t> words = words_;
-  std::vector<Bytes> results;
-  results.reserve(arrays_.size());
-  for (const Array& array : arrays_) {
-    words[array.buffer.word_or_count] =
-        reinterpret_cast<std::uint64_t>(results.emplace_back(array.bytes).data());
-  }
-  cpu::interpret(loops_, words, blocks_);
-  return results;
+  const int buffer = destination(std::move(name), dtype, blocks_ * loops.threads * lanes, tolerance);
+  store(own_elements(buffer, lanes), value);
 }
 
 void Trial::compare(runtime::Queue& queue, const runtime::Executable& kernel,
-                    const std::vector<Bytes>& expected) const {
-  std::vector<std::uint64_t> words = words_;
-  std::vector<runtime::Allocation> memory;
-  for (const Array& array : arrays_) {
-    void* address = memory.emplace_back(queue.allocate(std::ssize(array.bytes))).get();
-    queue.upload(address, array.bytes.data(), std::ssize(array.bytes));
-    words[array.buffer.word_or_count] = reinterpret_cast<std::uint64_t>(address);
+                    const std::vector<Array>& expected) const {
+  std::vector<Array> actual = arrays;
+  const auto host_address = [&](int buffer) { return reinterpret_cast<void*>(actual[buffer].word()); };
+  const auto bytes = [&](int buffer) {
+    return actual[buffer].size() * ir::bytes_of(loops.buffers[buffer].dtype);
+  };
+  std::vector<runtime::Allocation> memory(actual.size());
+  std::vector<std::uint64_t> device_words = words;
+  for (int buffer = 0; buffer < std::ssize(actual); ++buffer) {
+    if (loops.buffers[buffer].space != ir::Space::global) continue;
+    memory[buffer] = queue.allocate(bytes(buffer));
+    queue.upload(memory[buffer].get(), host_address(buffer), bytes(buffer));
+    device_words[loops.buffers[buffer].word_or_count] = reinterpret_cast<std::uint64_t>(memory[buffer].get());
   }
-  queue.launch(kernel, words, blocks_);
+  queue.launch(kernel, device_words, blocks_);
 
-  for (std::size_t i = 0; i < arrays_.size(); ++i) {
-    const DType dtype = arrays_[i].buffer.dtype;
-    Bytes actual(expected[i].size());
-    queue.download(actual.data(), memory[i].get(), std::ssize(actual));
-    std::string mismatch;
-    for (std::size_t at = 0; at < actual.size() && mismatch.empty(); at += ir::bytes_of(dtype)) {
-      const Scalar got = Scalar::load(dtype, &actual[at]);
-      const Scalar wanted = Scalar::load(dtype, &expected[i][at]);
-      if (matches(got, wanted, arrays_[i].tolerance)) continue;
-      mismatch = fmt::format("{}: {} element {} is {}, not {}", arrays_[i].name, ir::info(dtype).name,
-                             at / ir::bytes_of(dtype), to_string(got), to_string(wanted));
-    }
-    CHECK(mismatch == "");
+  for (const auto& [buffer, expectation] : expectations_) {
+    queue.download(host_address(buffer), memory[buffer].get(), bytes(buffer));
+    INFO(expectation.name);
+    CHECK(first_difference(actual[buffer], expected[buffer], expectation.tolerance) == "none");
   }
 }
 
 void Trial::check() const {
-  const std::vector<Bytes> expected = interpret();
+  std::vector<Array> expected = arrays;
+  cpu::interpret(loops, words_for(expected), blocks_);
   if (!has_compiler()) return;
   const auto queue = open_gpu();
-  const bool can_run = queue && (loops_.cluster == 1 || std::stoi(queue->target().name().substr(3)) >= 90);
-  const auto kernel = (can_run ? queue->target() : target("sm_90")).compile(loops_);
+  const bool can_run = queue && (loops.cluster == 1 || std::stoi(queue->target().name().substr(3)) >= 90);
+  const auto kernel = (can_run ? queue->target() : target("sm_90")).compile(loops);
   REQUIRE(kernel != nullptr);
   if (can_run) compare(*queue, *kernel, expected);
 
-  if (target("sm_90").source(loops_).find("__CUDA_ARCH__") == std::string::npos || loops_.cluster > 1) return;
+  if (target("sm_90").source(loops).find("__CUDA_ARCH__") == std::string::npos || loops.cluster > 1) return;
   INFO("as compiled for sm_75");
   // The driver compiles PTX for whichever GPU it has.
-  const Executable oldest(loops_, target("sm_75").assembly(loops_));
+  const Executable oldest(loops, target("sm_75").assembly(loops));
   if (can_run) compare(*queue, oldest, expected);
 }
 
-}  // namespace sinter::cuda::test
+}  // namespace sinter::cuda::testing
