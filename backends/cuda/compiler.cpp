@@ -50,6 +50,7 @@ void* open_library() {
 struct Nvrtc {
   void* library = open_library();
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the name is being declared
 #define SINTER_MEMBER(name) decltype(&::name) name = reinterpret_cast<decltype(&::name)>(find(#name));
   SINTER_NVRTC_FUNCTIONS(SINTER_MEMBER)
 #undef SINTER_MEMBER

@@ -60,6 +60,7 @@ struct DriverFunction<CUresult (*)(Parameters...)> {
 };
 
 struct Driver {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the name is being declared
 #define SINTER_MEMBER(name, version) DriverFunction<PFN_##name##_v##version> name{#name};
   SINTER_DRIVER_FUNCTIONS(SINTER_MEMBER)
 #undef SINTER_MEMBER

@@ -86,8 +86,15 @@ constexpr std::array fixed_functions{
   return pair;
 })"},
 
+    // A plain arrival orders global memory too, which slows a softmax on an H100 from 95 to 111 microseconds.
     Definition{"sync_cluster", R"(inline void sync_cluster() {
-  asm volatile("barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;" ::: "memory");
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+  asm volatile("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");
+  asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory");
+#else
+  asm volatile("barrier.cluster.arrive.aligned;" ::: "memory");
+#endif
+  asm volatile("barrier.cluster.wait.aligned;" ::: "memory");
 })"},
 
     // The host may read the fault at any time: see Queue::check. Reaching its memory is slow, so one thread

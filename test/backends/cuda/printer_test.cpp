@@ -156,16 +156,18 @@ TEST_CASE("cuda: loops nest, and assign their carries at the same time", "[cuda]
   trial.add(Code::end_loop, {},
             {outer, trial.shuffle({outer + 2}, {1, 0}), trial.scaled(outer + 1, 3, outer),
              trial.result(inner + 1)});
-  for (int carry = 1; carry <= 3; ++carry)
+  for (int carry = 1; carry <= 3; ++carry) {
     trial.write(fmt::format("carry {}", carry), trial.result(outer + carry));
+  }
   trial.check();
 }
 
 TEST_CASE("cuda: the threads of a warp exchange every dtype", "[cuda]") {
   Trial trial(64);
   const Id source = trial.scaled(trial.thread(), 5, trial.integer(-9));
-  for (const DType dtype : all_dtypes())
+  for (const DType dtype : all_dtypes()) {
     trial.write("exchanged", trial.add(Code::exchange, {dtype}, {trial.read(samples(dtype, 64)), source}));
+  }
   trial.check();
 }
 
