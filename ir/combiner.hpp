@@ -1,12 +1,10 @@
 // A reduction is a tuple of state and a way to combine two such tuples, in any grouping.
 #pragma once
 
-#include "ir/op.hpp"
-#include "ir/scalar.hpp"
+#include "ir/expr.hpp"
 #include "ir/support.hpp"
 
 #include <cstdint>
-#include <span>
 #include <string_view>
 
 namespace sinter::ir {
@@ -22,5 +20,21 @@ enum class Combiner : std::uint8_t {
   argmax,   // (value, position)
   moments,  // (mean, sum of squared deviations, count)
 };
+
+std::string_view name_of(Combiner combiner);
+
+using State = SmallVector<Expr, 3>;
+
+// Which part of the state is the reduction's result.
+int result_part(Combiner combiner);
+
+// Whether rounding errors pile up as elements are added one by one.
+bool drifts(Combiner combiner);
+
+// The state before any element. `operands` are the dtypes that `accumulate` will be given.
+State identity(Emitter& emitter, Combiner combiner, std::span<const DType> operands);
+
+// Adds another state, or one element, to a state. An element is a state too, except for `moments`.
+State accumulate(Combiner combiner, const State& state, const State& more);
 
 }  // namespace sinter::ir

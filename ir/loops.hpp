@@ -58,8 +58,8 @@ enum class Code : std::uint8_t {
   end_loop,  // (loop, the next value of each carry), which are all assigned at the same time
   result,    // (carry): its value once its loop has ended
 
-  exchange,         // (scalar, int32 thread): the scalar as that thread has it, modulo the warp; all take part
-  barrier,          // waits for the block, and orders its accesses to shared buffers
+  exchange,  // (scalar, int32 thread): the scalar as that thread has it, modulo the warp; all take part
+  barrier,   // waits for the block, and orders its accesses to shared buffers
   cluster_barrier,  // the same for the cluster
   // (condition, int64 value, int64 limit), all with the same lanes: if the condition holds in any lane,
   // reports the FaultKind `immediate` with one such lane's value and limit. Execution goes on.

@@ -11,7 +11,7 @@ namespace sinter::ir {
 enum class TypeRule : std::uint8_t {
   numeric,  // integers or floats
   floating,
-  bits,     // integers or bool
+  bits,  // integers or bool
   integer,
   compare,  // integers or floats, giving bool
   choose,   // a bool and two values of any dtype

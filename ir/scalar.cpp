@@ -34,8 +34,9 @@ std::uint64_t encode(NarrowFormat format, float value) {
   const int exponent = std::max(std::ilogb(value), format.min_exponent);
   const double units = round_half_even(std::ldexp(std::abs(double{value}), format.mantissa_bits - exponent));
   // The implicit bit, and a mantissa that rounded up, both carry into the exponent.
-  const auto magnitude = (static_cast<std::uint64_t>(exponent - format.min_exponent) << format.mantissa_bits) +
-                         static_cast<std::uint64_t>(units);
+  const auto magnitude =
+      (static_cast<std::uint64_t>(exponent - format.min_exponent) << format.mantissa_bits) +
+      static_cast<std::uint64_t>(units);
   return sign | std::min(magnitude, format.infinity());
 }
 

@@ -43,12 +43,15 @@ struct Schedule {
   // Outermost first. The parallel loops enclose the reduced ones.
   std::vector<Dimension> parallel;
   std::vector<Dimension> reduced;
-  // The vector lanes, and neighbouring threads, run along the last reduced dimension or the last parallel one.
+  // The vector lanes, and neighbouring threads, run along the last reduced dimension or the last parallel
+  // one.
   bool lanes_reduce = false;
   Tail tail = Tail::masked;
 
   // Indices that fit are computed in 32 bits, scalars too.
   bool narrow_indices = false;
+  // Each access says how well it is aligned. Without this, more kernels are alike and share a binary.
+  bool track_alignment = false;
   // A costly value that a later pass over the row needs again is kept in scratch memory.
   bool keep_rows = false;
   // Stores bypass the caches where their alignment allows.
@@ -61,6 +64,9 @@ struct Schedule {
   std::int64_t chunks() const;
   std::int64_t blocks() const;
 };
+
+// A dimension of these axes, with every factor 1.
+Dimension dimension_of(const Kernel& kernel, std::vector<int> axes);
 
 std::string to_string(const Schedule& schedule);
 

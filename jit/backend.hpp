@@ -55,7 +55,8 @@ class Queue {
   virtual Allocation allocate(std::int64_t bytes) = 0;
 
   // The kernel comes from this queue's target. A CPU throws the kernel's fault from here.
-  virtual void launch(const Executable& kernel, std::span<const std::uint64_t> words, std::int64_t blocks) = 0;
+  virtual void launch(const Executable& kernel, std::span<const std::uint64_t> words,
+                      std::int64_t blocks) = 0;
 
   // The host may reuse `from` as soon as this returns.
   virtual void upload(void* to, const void* from, std::int64_t bytes) = 0;

@@ -18,7 +18,8 @@ spdlog::level::level_enum level_of(LogLevel level) {
 
 // A value that names no level, such as "1", still asks for a log.
 spdlog::level::level_enum level_named(std::string name) {
-  std::ranges::transform(name, name.begin(), [](char c) { return c >= 'A' && c <= 'Z' ? char(c - 'A' + 'a') : c; });
+  std::ranges::transform(name, name.begin(),
+                         [](char c) { return c >= 'A' && c <= 'Z' ? char(c - 'A' + 'a') : c; });
   if (name.empty() || name == "0" || name == "off" || name == "false") return spdlog::level::off;
   const auto level = spdlog::level::from_str(name);
   return level == spdlog::level::off ? spdlog::level::info : level;

@@ -1,6 +1,14 @@
 jit_lib = static_library(
   'sinter_jit',
-  files('fault.cpp', 'log.cpp'),
+  files(
+    'design.cpp',
+    'fault.cpp',
+    'kernel_cache.cpp',
+    'log.cpp',
+    'plan.cpp',
+    'plan_cache.cpp',
+    'temporaries.cpp',
+  ),
   dependencies: [ir_dep, spdlog_dep, tbb_dep, threads_dep],
   kwargs: layer,
 )

@@ -34,9 +34,11 @@ void check_shape(std::string_view name, const Shape& shape) {
   // Zeros are left out, so that the strides of an empty tensor fit as well.
   std::int64_t elements = 1;
   for (const std::int64_t extent : shape) {
-    if (extent < 0) throw ShapeError(fmt::format("{}: shape {} has a negative extent", name, to_string(shape)));
+    if (extent < 0)
+      throw ShapeError(fmt::format("{}: shape {} has a negative extent", name, to_string(shape)));
     if (extent > 0 && __builtin_mul_overflow(elements, extent, &elements))
-      throw ShapeError(fmt::format("{}: shape {} has more elements than int64 can count", name, to_string(shape)));
+      throw ShapeError(
+          fmt::format("{}: shape {} has more elements than int64 can count", name, to_string(shape)));
   }
 }
 
@@ -62,16 +64,19 @@ Shape broadcast_shapes(std::string_view name, const Shape& a, const Shape& b) {
   for (const std::int64_t other : shorter) {
     if (*extent == 1) *extent = other;
     if (*extent != other && other != 1)
-      throw ShapeError(fmt::format("{}: shapes {} and {} do not broadcast: extents {} and {} differ and neither is 1",
-                                   name, to_string(a), to_string(b), std::min(*extent, other), std::max(*extent, other)));
+      throw ShapeError(
+          fmt::format("{}: shapes {} and {} do not broadcast: extents {} and {} differ and neither is 1",
+                      name, to_string(a), to_string(b), std::min(*extent, other), std::max(*extent, other)));
     ++extent;
   }
   return result;
 }
 
-Strides broadcast_strides(std::string_view name, const Shape& shape, const Strides& strides, const Shape& target) {
+Strides broadcast_strides(std::string_view name, const Shape& shape, const Strides& strides,
+                          const Shape& target) {
   const auto mismatch = [&] {
-    return ShapeError(fmt::format("{}: shape {} does not broadcast to {}", name, to_string(shape), to_string(target)));
+    return ShapeError(
+        fmt::format("{}: shape {} does not broadcast to {}", name, to_string(shape), to_string(target)));
   };
   if (shape.size() > target.size()) throw mismatch();
   Strides result(target.size(), 0);

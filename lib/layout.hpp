@@ -26,7 +26,8 @@ int check_axis(std::string_view name, std::int64_t axis, std::size_t rank);
 Shape broadcast_shapes(std::string_view name, const Shape& a, const Shape& b);
 
 // The strides with which a tensor is read as `target`. Throws ShapeError if it does not broadcast to that.
-Strides broadcast_strides(std::string_view name, const Shape& shape, const Strides& strides, const Shape& target);
+Strides broadcast_strides(std::string_view name, const Shape& shape, const Strides& strides,
+                          const Shape& target);
 
 Strides row_major_strides(const Shape& shape);
 bool is_row_major(const Shape& shape, const Strides& strides);

@@ -50,6 +50,9 @@ Tensor copy(Name name, const Tensor& x, Order order, std::optional<Device> devic
 // the elements that `x` reaches. `x` must not be weak.
 Tensor view(Name name, const Tensor& x, const Shape& shape, const Strides& strides, std::int64_t offset = 0);
 
+// `x`, which looks like a view of something but is a copy, marked so that assigning into it is an error.
+Tensor rearranged(const Tensor& x);
+
 // The pieces end to end. They have one dtype, and one shape but for `axis`; they may be empty.
 Tensor join(Name name, std::span<const Tensor> pieces, int axis);
 

@@ -13,6 +13,7 @@ cpu_lib = static_library(
     'backend.cpp',
     'compiler.cpp',
     'evaluate.cpp',
+    'heuristics.cpp',
     'interpreter.cpp',
     'isa.cpp',
     'pool.cpp',

@@ -12,6 +12,7 @@ cuda_lib = static_library(
     'executable.cpp',
     'expressions.cpp',
     'gpu.cpp',
+    'heuristics.cpp',
     'prelude.cpp',
     'printer.cpp',
     'queue.cpp',

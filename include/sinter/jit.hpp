@@ -50,7 +50,8 @@ class Function<Result(Parameters...)> {
   }
 
   /// The kernels that a call with these arguments would run. It traces, but runs none of them.
-  Explanation explain(const std::decay_t<Parameters>&... arguments, const ExplainOptions& options = {}) const {
+  Explanation explain(const std::decay_t<Parameters>&... arguments,
+                      const ExplainOptions& options = {}) const {
     if (!shared_) detail::refuse_empty_function();
     const auto trace = tracer(arguments...);
     return detail::explain(detail::Call(trace, arguments...), options);
@@ -81,7 +82,8 @@ class Function<Result(Parameters...)> {
 
 namespace detail {
 template <class Result, class... Parameters>
-Function<std::decay_t<Result>(std::decay_t<Parameters>...)> function_like(std::function<Result(Parameters...)>);
+Function<std::decay_t<Result>(std::decay_t<Parameters>...)> function_like(
+    std::function<Result(Parameters...)>);
 }  // namespace detail
 
 /// Wraps a function or lambda. For a generic lambda, construct a Function with its signature instead.

@@ -23,8 +23,6 @@ Tensor bitcast(const Tensor& x, DType dtype) {
   if (ir::bytes_of(from) != ir::bytes_of(dtype))
     throw DTypeError(fmt::format("bitcast: the sizes must match, but {} has {} bits and {} has {}",
                                  to_string(from), ir::bits_of(from), to_string(dtype), ir::bits_of(dtype)));
-  // A bool is 0 or 1 whatever its byte holds, so it has no bits beyond its value.
-  if (from == dtype || from == DType::bool_ || dtype == DType::bool_) return astype(source, dtype);
   return lib::map("bitcast", ir::Op::bitcast, dtype, {lib::quantize("bitcast", source)});
 }
 

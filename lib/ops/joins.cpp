@@ -115,7 +115,7 @@ Tensor tile(const Tensor& x, const Dims& repeats) {
     }
     block *= count;
   }
-  return lib::view("tile", result, shape, lib::row_major_strides(shape));
+  return lib::view("tile", lib::rearranged(result), shape, lib::row_major_strides(shape));
 }
 
 Tensor pad(const Tensor& x, const std::vector<PadWidth>& widths, const Tensor& value) {
@@ -140,7 +140,7 @@ Tensor pad(const Tensor& x, const std::vector<PadWidth>& widths, const Tensor& v
     is_new = before > 0 || after > 0;
     if (is_new) result = surround(result, axis, before, after, fill);
   }
-  return is_new ? result : lib::copy("pad", result, lib::Order::row_major);
+  return is_new ? result : lib::rearranged(lib::copy("pad", result, lib::Order::row_major));
 }
 
 }  // namespace sinter

@@ -1,6 +1,4 @@
 ops_sources = files(
-  '../names.cpp',
-  '../print.cpp',
   'arithmetic.cpp',
   'casts.cpp',
   'checks.cpp',

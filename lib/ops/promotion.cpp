@@ -82,7 +82,9 @@ Tensor quantize(Name name, const Tensor& x) {
 
 Tensor cast(Name name, const Tensor& x, DType dtype) {
   const Tensor source = quantize(name, x);
-  return source.dtype() == dtype ? source : quantize(name, convert(source, dtype));
+  if (!ir::is_narrow_float(dtype) || source.dtype() == dtype || literal_of(source))
+    return convert(source, dtype);
+  return map(name, ir::Op::quantize, dtype, {operand(source, dtype)});
 }
 
 bool may_wrap(const Tensor& x, DType dtype) {

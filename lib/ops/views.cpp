@@ -80,7 +80,7 @@ Tensor reshape(const Tensor& x, const Shape& shape) {
   const Shape target = complete(source, shape);
   if (const std::optional<Strides> strides = restride(source, target))
     return lib::view("reshape", source, target, *strides);
-  return lib::view("reshape", lib::copy("reshape", source, lib::Order::row_major), target,
+  return lib::view("reshape", lib::rearranged(lib::copy("reshape", source, lib::Order::row_major)), target,
                    lib::row_major_strides(target));
 }
 

@@ -92,8 +92,9 @@ struct Call {
       std::apply([this](const auto&... parts) { (this->add(parts), ...); }, argument);
     } else if constexpr (requires { std::begin(argument) + std::size(argument); }) {
       // By content, so that a span or a string view need not outlive the call.
-      static_assert(is_a<T, std::vector> || !holds_tensors<std::iter_value_t<decltype(std::begin(argument))>>(),
-                    "pass a list of tensors as a std::vector or a std::array");
+      static_assert(
+          is_a<T, std::vector> || !holds_tensors<std::iter_value_t<decltype(std::begin(argument))>>(),
+          "pass a list of tensors as a std::vector or a std::array");
       key.push_back(std::ssize(argument));
       for (const auto& element : argument) add(element);
     } else {
@@ -102,8 +103,12 @@ struct Call {
                     "bool; tensors go in vectors, arrays, tuples, pairs or optionals");
       opaque.push_back({
           &argument,
-          [](const void* a, const void* b) -> bool { return *static_cast<const T*>(a) == *static_cast<const T*>(b); },
-          [](const void* a) -> std::shared_ptr<const void> { return std::make_shared<T>(*static_cast<const T*>(a)); },
+          [](const void* a, const void* b) -> bool {
+            return *static_cast<const T*>(a) == *static_cast<const T*>(b);
+          },
+          [](const void* a) -> std::shared_ptr<const void> {
+            return std::make_shared<T>(*static_cast<const T*>(a));
+          },
       });
     }
   }
@@ -146,8 +151,9 @@ void pack(const T& result, Results& results) {
   } else if constexpr (TupleLike<T>) {
     std::apply([&](const auto&... parts) { (pack(parts, results), ...); }, result);
   } else {
-    static_assert(std::same_as<T, Tensor>,
-                  "a jit function returns nothing, a Tensor, or vectors, arrays, tuples, pairs and optionals of them");
+    static_assert(
+        std::same_as<T, Tensor>,
+        "a jit function returns nothing, a Tensor, or vectors, arrays, tuples, pairs and optionals of them");
     results.tensors.push_back(result);
   }
 }

@@ -6,6 +6,7 @@
 #include <initializer_list>
 #include <iterator>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 namespace sinter::detail {
@@ -27,6 +28,21 @@ class SmallVector {
   SmallVector(Iterator first, Iterator last) {
     for (; first != last; ++first) push_back(*first);
   }
+
+  SmallVector(const SmallVector& other) : spill_(other.spill_) { copy_local(other); }
+  SmallVector(SmallVector&& other) noexcept : spill_(std::move(other.spill_)) { copy_local(other); }
+  SmallVector& operator=(const SmallVector& other) {
+    if (!other.spill_.empty() || !spill_.empty()) spill_ = other.spill_;
+    if (this != &other) copy_local(other);
+    return *this;
+  }
+  SmallVector& operator=(SmallVector&& other) noexcept {
+    spill_.swap(other.spill_);
+    other.spill_.clear();
+    copy_local(other);
+    return *this;
+  }
+  ~SmallVector() = default;
 
   std::size_t size() const noexcept { return spill_.empty() ? local_size_ : spill_.size(); }
   bool empty() const noexcept { return size() == 0; }
@@ -77,6 +93,12 @@ class SmallVector {
   }
 
  private:
+  void copy_local(const SmallVector& other) noexcept {
+    local_size_ = other.local_size_;
+    // The second bound keeps this a short unrolled copy rather than a call.
+    for (std::size_t i = 0; i < N && i < other.local_size_; ++i) local_[i] = other.local_[i];
+  }
+
   [[gnu::noinline]] void spill(T value) {
     if (spill_.empty()) spill_.assign(local_.begin(), local_.end());
     local_size_ = 0;
@@ -85,7 +107,10 @@ class SmallVector {
 
   std::size_t local_size_ = 0;
   std::vector<T> spill_;
-  std::array<T, N> local_;
+  // In a union, so that unused elements are not constructed.
+  union {
+    std::array<T, N> local_;
+  };
 };
 
 }  // namespace sinter::detail

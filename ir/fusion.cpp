@@ -1,0 +1,186 @@
+// The second half of fusion. Roots are taken in program order, and each joins the groups that it reads from,
+// largest first, and then the groups that read what it reads.
+#include "ir/fusion.hpp"
+
+#include "ir/loop_order.hpp"
+#include "ir/merge.hpp"
+#include "ir/translate.hpp"
+
+#include <algorithm>
+#include <queue>
+
+namespace sinter::ir {
+namespace {
+
+// These keep fusion linear in the size of the graph.
+constexpr std::size_t siblings_tried = 4;
+constexpr std::size_t groups_searched = 256;
+
+class Fuser {
+ public:
+  Fuser(const Graph& graph, const Machine& machine, bool enabled)
+      : graph_(graph),
+        machine_(machine),
+        enabled_(enabled),
+        placements_(choose_roots(graph, machine, enabled)),
+        roots_(graph.size()) {}
+
+  Fusion run() && {
+    for (NodeId id = 0; id < graph_.size(); ++id)
+      if (is_root(id)) add(id);
+
+    Fusion fusion{.kernels = {}, .outputs = {}, .buffer_ids = graph_.size()};
+    for (const NodeId output : graph_.outputs) {
+      std::vector<int>& buffers = roots_[output].buffers;
+      buffers.push_back(buffers.empty() ? graph_.home(output) : fusion.buffer_ids++);
+      fusion.outputs.push_back(buffers.back());
+    }
+    for (const NodeId leader : running_order()) fusion.kernels.push_back(build(roots_[leader].group));
+    return fusion;
+  }
+
+ private:
+  struct Root {
+    NodeId leader = -1;             // the root that holds its group
+    Group group;                    // if it leads
+    std::vector<NodeId> followers;  // if it leads: roots that must run after the group, or in it
+    std::vector<NodeId> readers;    // of this node; inputs have them too
+    std::vector<int> buffers;       // that hold it as an output
+    std::vector<std::pair<NodeId, Refusal>> refusals;
+  };
+
+  bool is_root(NodeId id) const { return placements_[id].kind == Placement::Kind::root; }
+  NodeId leader(NodeId id) const { return roots_[id].leader; }
+
+  void add(NodeId id) {
+    roots_[id].leader = id;
+    roots_[id].group = survey(graph_, placements_, id);
+    std::vector<NodeId> sources;
+    for (const Read& read : roots_[id].group.members[0].reads)
+      if (std::ranges::find(sources, read.source) == sources.end()) sources.push_back(read.source);
+    std::ranges::stable_sort(sources, std::greater{}, [&](NodeId source) { return graph_.bytes(source); });
+
+    const Node& node = graph_[id];
+    for (const NodeId source : sources)
+      if (is_root(source)) roots_[leader(source)].followers.push_back(id);
+    if (node.kind == NodeKind::write) order_after_old_contents(id, node.operands[0].node);
+
+    for (const NodeId source : sources) {
+      if (!is_root(source)) continue;
+      const Refusal refusal =
+          enabled_ || node.kind == NodeKind::write ? try_merge(source, id) : "fusion is off";
+      if (!refusal.empty()) roots_[id].refusals.emplace_back(source, refusal);
+    }
+    for (const NodeId source : sources) {
+      std::vector<NodeId>& readers = roots_[source].readers;
+      if (enabled_)
+        for (std::size_t k = 1; k <= std::min(readers.size(), siblings_tried); ++k)
+          try_merge(readers[readers.size() - k], id);
+      readers.push_back(id);
+    }
+  }
+
+  void order_after_old_contents(NodeId write, NodeId old) {
+    for (const NodeId reader : roots_[old].readers) roots_[leader(reader)].followers.push_back(write);
+    roots_[old].readers.push_back(write);
+    if (!is_root(old)) return;
+    roots_[leader(old)].followers.push_back(write);
+    roots_[write].refusals.emplace_back(old, "it writes into that result");
+  }
+
+  Refusal try_merge(NodeId earlier, NodeId later) {
+    const NodeId a = leader(earlier), b = leader(later);
+    if (a == b) return {};
+    if (may_pass_through_another(a, b) || may_pass_through_another(b, a))
+      return "another kernel must run between them";
+    auto merged = merge(graph_, machine_, roots_[a].group, roots_[b].group);
+    if (const Refusal* refusal = std::get_if<Refusal>(&merged)) return *refusal;
+
+    for (const Member& member : roots_[b].group.members) roots_[member.node].leader = a;
+    roots_[a].group = std::get<Group>(std::move(merged));
+    roots_[b].group = {};
+    std::vector<NodeId>& followers = roots_[a].followers;
+    followers.insert(followers.end(), roots_[b].followers.begin(), roots_[b].followers.end());
+    std::erase_if(followers, [&](NodeId follower) { return leader(follower) == a; });
+    return {};
+  }
+
+  // Whether a chain of dependencies leads from one group to the other by way of a third. True if in doubt.
+  bool may_pass_through_another(NodeId from, NodeId to) const {
+    std::vector<NodeId> reached{from};
+    std::size_t steps = 0;
+    for (std::size_t next = 0; next < reached.size(); ++next) {
+      for (const NodeId follower : roots_[reached[next]].followers) {
+        const NodeId group = leader(follower);
+        if (++steps > groups_searched || (group == to && next > 0)) return true;
+        if (group != to && std::ranges::find(reached, group) == reached.end()) reached.push_back(group);
+      }
+    }
+    return false;
+  }
+
+  // As close to program order as the dependencies allow, which keeps temporaries short-lived.
+  std::vector<NodeId> running_order() const {
+    std::vector<int> waits_for(graph_.size());
+    std::vector<NodeId> leaders;
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      if (leader(id) != id) continue;
+      leaders.push_back(id);
+      for (const NodeId follower : roots_[id].followers) ++waits_for[leader(follower)];
+    }
+    std::priority_queue<NodeId, std::vector<NodeId>, std::greater<>> ready;
+    const auto offer = [&](NodeId id) {
+      if (waits_for[id] == 0) ready.push(roots_[id].group.members.back().node);
+    };
+    std::ranges::for_each(leaders, offer);
+    std::vector<NodeId> order;
+    while (!ready.empty()) {
+      order.push_back(leader(ready.top()));
+      ready.pop();
+      for (const NodeId follower : roots_[order.back()].followers) {
+        --waits_for[leader(follower)];
+        offer(leader(follower));
+      }
+    }
+    ensure(order.size() == leaders.size(), "fusion made a cycle");
+    return order;
+  }
+
+  FusedKernel build(const Group& group) const {
+    std::vector<Destination> destinations;
+    std::vector<Cut> cuts;
+    for (const Member& member : group.members) {
+      const Root& root = roots_[member.node];
+      const auto elsewhere = [&](NodeId other) { return leader(other) != root.leader; };
+      Buffer buffer = buffer_of(graph_, member.node);
+      if (!root.buffers.empty() || std::ranges::any_of(root.readers, elsewhere))
+        destinations.push_back({member.node, buffer});
+      for (std::size_t copy = 1; copy < root.buffers.size(); ++copy) {
+        buffer.id = root.buffers[copy];
+        destinations.push_back({member.node, buffer});
+      }
+      for (const auto& [source, refusal] : root.refusals)
+        if (elsewhere(source) && std::ranges::find(cuts, source, &Cut::source) == cuts.end())
+          cuts.push_back({source, placements_[source].why, refusal});
+    }
+    auto [kernel, nodes] = translate(graph_, placements_, group, destinations);
+    return {order_loops(kernel), std::move(nodes), std::move(cuts)};
+  }
+
+  const Graph& graph_;
+  const Machine& machine_;
+  bool enabled_;
+  std::vector<Placement> placements_;
+  std::vector<Root> roots_;
+};
+
+}  // namespace
+
+Fusion fuse(const Graph& graph, const Machine& machine, bool enabled) {
+  Fusion fusion = Fuser(graph, machine, enabled).run();
+  // A root that is read only through pieces of a join that nothing reaches leaves a kernel with no stores.
+  std::erase_if(fusion.kernels, [](const FusedKernel& fused) { return fused.kernel.stores.empty(); });
+  return fusion;
+}
+
+}  // namespace sinter::ir

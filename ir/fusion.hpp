@@ -1,0 +1,36 @@
+// Cuts a graph into kernels.
+#pragma once
+
+#include "ir/graph.hpp"
+#include "ir/kernel.hpp"
+#include "ir/machine.hpp"
+
+#include <string_view>
+#include <vector>
+
+namespace sinter::ir {
+
+// Why a kernel reads a node from memory rather than computing it.
+struct Cut {
+  NodeId source;
+  std::string_view why_stored;  // may be empty
+  std::string_view why_apart;
+};
+
+struct FusedKernel {
+  Kernel kernel;
+  std::vector<NodeId> nodes;
+  std::vector<Cut> cuts;
+};
+
+struct Fusion {
+  // In an order that they can run in. A buffer's id is the node at home in it, or is past the graph's size.
+  std::vector<FusedKernel> kernels;
+  // The buffer of each of the graph's outputs.
+  std::vector<int> outputs;
+  int buffer_ids = 0;
+};
+
+Fusion fuse(const Graph& graph, const Machine& machine, bool enabled);
+
+}  // namespace sinter::ir

@@ -1,0 +1,108 @@
+// A graph is a list of dense arrays in program order, each computed from earlier ones.
+//
+// There are no view nodes. A node's elements are numbered row-major over its extents, and it reads each
+// operand through strides, which express broadcasts, transposes, slices, flips and reshapes alike.
+#pragma once
+
+#include "ir/combiner.hpp"
+#include "ir/index.hpp"
+#include "ir/op.hpp"
+#include "ir/scalar.hpp"
+#include "ir/support.hpp"
+
+#include <cstdint>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+namespace sinter::ir {
+
+using NodeId = int;
+using Extents = SmallVector<std::int64_t, 3>;
+
+// At a point of its reader's extents, the element offset + strides . point of `node`.
+struct Access {
+  NodeId node = -1;
+  std::int64_t offset = 0;
+  Extents strides = {};
+
+  friend bool operator==(const Access&, const Access&) = default;
+};
+
+enum class NodeKind : std::uint8_t {
+  input,     // memory, bound to argument word `number`
+  scalar,    // one value, passed in argument word `number`
+  constant,  // the value whose bits are `number`
+  iota,      // element i is i
+  blank,     // fresh memory, for writes to fill
+  map,       // `op` of the operands
+  join,      // operand k supplies the coordinates of axis `number` from ends[k - 1] up to ends[k]
+  reduce,    // `combiner` over all axes but the first `number`
+  // The array operands[0], changed in place: the elements that this access reaches become operands[1].
+  // No later node reads the old array.
+  write,
+};
+
+struct Node {
+  NodeKind kind = NodeKind::constant;
+  DType dtype = DType::float32;
+  Op op = Op::add;
+  Combiner combiner = Combiner::sum;
+  int alignment = 0;  // of an input, in bytes
+  std::int64_t number = 0;
+  Extents extents = {};  // none is zero
+  std::vector<Access> operands = {};
+  std::vector<std::int64_t> ends = {};
+
+  // Whether it has a value without being computed or stored.
+  bool is_formula() const {
+    return kind == NodeKind::scalar || kind == NodeKind::constant || kind == NodeKind::iota;
+  }
+  bool is_computed() const { return !operands.empty(); }
+  std::int64_t points() const { return product(extents); }
+  // How many points make one element.
+  std::int64_t reduced_points() const;
+  // How many points read this operand.
+  std::int64_t points_reading(std::size_t operand) const;
+  // Bounds on the elements of it that they read.
+  Range reach(std::size_t operand) const;
+  std::string_view name() const;
+
+  friend bool operator==(const Node&, const Node&) = default;
+};
+
+Extents row_major(const Extents& extents);
+
+// Drops axes of extent 1 and merges those that every operand steps through as one, so that a node looks the
+// same whatever the rank of the tensors that it came from.
+void coalesce(Node& node);
+
+class Graph {
+ public:
+  // Gives an equal earlier node if there is one, unless this one is to be overwritten.
+  NodeId add(Node node, bool overwritten = false);
+
+  const Node& operator[](NodeId id) const { return nodes_[id]; }
+  NodeId size() const { return static_cast<NodeId>(nodes_.size()); }
+  // The node in whose memory this one lies: itself, unless it is a write.
+  NodeId home(NodeId id) const { return homes_[id]; }
+  std::int64_t elements(NodeId id) const;
+  std::int64_t bytes(NodeId id) const { return elements(id) * bytes_of(nodes_[id].dtype); }
+
+  // Equal for graphs that compute the same thing in the same way.
+  void append_to(Key& key) const;
+
+  // Computed nodes. Each gets memory of its own, but for a write to an input.
+  std::vector<NodeId> outputs;
+
+ private:
+  NodeId append(Node node);
+  NodeId add_write(Node write);
+  NodeId assemble(const Node& join);
+
+  std::vector<Node> nodes_;
+  std::vector<NodeId> homes_;
+  std::unordered_multimap<std::uint64_t, NodeId> by_hash_;
+};
+
+}  // namespace sinter::ir

@@ -1,0 +1,72 @@
+#include "ir/group.hpp"
+
+#include <algorithm>
+
+namespace sinter::ir {
+
+Index Affine::index() const {
+  Index sum = offset;
+  for (int axis = 0; axis < std::ssize(strides); ++axis)
+    if (strides[axis] != 0) sum.terms.push_back({axis, strides[axis]});
+  return sum;
+}
+
+Group::Group(const Graph& graph, NodeId root) {
+  const Node& node = graph[root];
+  const Extents strides = row_major(node.extents);
+  Member member{root, {}};
+  for (std::int64_t axis = 0; axis < std::ssize(node.extents); ++axis) {
+    if (node.extents[axis] == 1) continue;
+    const bool reduced = node.kind == NodeKind::reduce && axis >= node.number;
+    axes.push_back({node.extents[axis], reduced ? Role::reduced : Role::parallel});
+    member.point.strides.push_back(strides[axis]);
+  }
+  members.push_back(std::move(member));
+}
+
+void Group::split(int axis, std::int64_t inner) {
+  axes.insert(axes.begin() + axis, {axes[axis].extent / inner, axes[axis].role});
+  axes[axis + 1].extent = inner;
+  const auto refine = [&](Affine& affine) {
+    affine.strides.insert(&affine.strides[axis], affine.strides[axis] * inner);
+  };
+  for (Member& member : members) {
+    refine(member.point);
+    for (Read& read : member.reads)
+      if (read.where) refine(*read.where);
+  }
+}
+
+const Member* Group::find(NodeId node) const {
+  const auto member = std::ranges::lower_bound(members, node, {}, &Member::node);
+  return member != members.end() && member->node == node ? &*member : nullptr;
+}
+
+bool Group::reduces() const { return std::ranges::count(axes, Role::reduced, &Axis::role) > 0; }
+
+bool Group::along_row(const Member& member) const {
+  for (std::size_t axis = 0; axis < axes.size(); ++axis)
+    if (axes[axis].role == Role::reduced && member.point.strides[axis] != 0) return true;
+  return false;
+}
+
+Affine Group::element(const Graph& graph, const Member& member) const {
+  const Node& node = graph[member.node];
+  Affine where = member.point;
+  if (node.kind == NodeKind::write) {
+    // Axes are only ever split, so each lies inside one axis of the node.
+    const Extents steps = row_major(node.extents);
+    where.offset = node.operands[0].offset;
+    for (std::int64_t& stride : where.strides) {
+      if (stride == 0) continue;
+      const auto own =
+          std::ranges::find_if(steps, [&](std::int64_t step) { return step <= stride; }) - steps.begin();
+      stride = stride / steps[own] * node.operands[0].strides[own];
+    }
+  } else if (const std::int64_t row = node.reduced_points(); row > 1) {
+    for (std::int64_t& stride : where.strides) stride /= row;
+  }
+  return where;
+}
+
+}  // namespace sinter::ir

@@ -1,0 +1,53 @@
+// A group is some roots laid over one set of axes: a kernel in the making.
+#pragma once
+
+#include "ir/graph.hpp"
+#include "ir/kernel.hpp"
+
+#include <optional>
+#include <vector>
+
+namespace sinter::ir {
+
+// offset + strides . (the group's axes)
+struct Affine {
+  std::int64_t offset = 0;
+  Extents strides = {};
+
+  Index index() const;
+  friend bool operator==(const Affine&, const Affine&) = default;
+};
+
+// A member's read of a root or an input.
+struct Read {
+  NodeId source;
+  std::optional<Affine> where;  // nothing if it takes a division
+  Range reach;
+};
+
+struct Member {
+  NodeId node;
+  Affine point;  // which of the node's points it computes
+  std::vector<Read> reads = {};
+  int size = 0;  // how many values it takes
+};
+
+struct Group {
+  // One root over its own axes. Its reads are still to be found.
+  Group(const Graph& graph, NodeId root);
+  Group() = default;
+
+  // Replaces an axis by an outer one and, after it, an inner one of this extent.
+  void split(int axis, std::int64_t inner);
+
+  const Member* find(NodeId node) const;
+  bool reduces() const;
+  bool along_row(const Member& member) const;
+  // Which element of its array a member makes, or for a write overwrites.
+  Affine element(const Graph& graph, const Member& member) const;
+
+  std::vector<Axis> axes;
+  std::vector<Member> members;  // in graph order
+};
+
+}  // namespace sinter::ir

@@ -1,0 +1,151 @@
+// A kernel says what one launch computes, and not in which order: axes, values over them, and stores.
+#pragma once
+
+#include "ir/combiner.hpp"
+#include "ir/expr.hpp"
+#include "ir/index.hpp"
+#include "ir/loops.hpp"
+
+#include <cstdint>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+namespace sinter::ir {
+
+enum class Role : std::uint8_t {
+  parallel,
+  reduced,
+  chunk,  // which part of a split reduction this is; it follows from the reduced axes
+};
+
+struct Axis {
+  std::int64_t extent = 1;
+  Role role = Role::parallel;
+};
+
+using ValueId = int;
+
+enum class ValueKind : std::uint8_t {
+  constant,     // `number` holds the bits
+  scalar,       // argument word `number` of the plan
+  index,        // `index`, as an integer
+  nonnegative,  // whether `index` >= 0
+  load,         // element `index` of buffer `number`, if the operand (when there is one) is true
+  op,
+  checked,  // (value, condition, culprit, limit): the value, with FaultKind `number` if the condition holds
+  reduce,   // the state after `combiner` has taken the operands at every point of the reduced axes
+  part,     // part `number` of a reduce
+};
+
+struct Value {
+  ValueKind kind = ValueKind::constant;
+  DType dtype = DType::bool_;
+  Op op = Op::add;
+  Combiner combiner = Combiner::sum;
+  std::int64_t number = 0;
+  SmallVector<ValueId, 4> operands = {};
+  Index index = {};
+
+  // These follow from the rest.
+  Variables axes = 0;
+  int pass = 0;  // how many reductions, one after another, must end before the value is known
+
+  bool has_index() const {
+    return kind == ValueKind::index || kind == ValueKind::nonnegative || kind == ValueKind::load;
+  }
+  friend bool operator==(const Value&, const Value&) = default;
+};
+
+struct Buffer {
+  int id;  // what the plan calls it
+  DType dtype;
+  int alignment;
+};
+
+struct Store {
+  int buffer;
+  Index index;
+  ValueId value;
+};
+
+struct Kernel final : Emitter {
+  explicit Kernel(std::vector<Axis> axes);
+
+  // Gives the equal earlier value if there is one.
+  ValueId add(Value value);
+  int constant(Scalar value) override;
+  int op(Op op, DType result, std::span<const int> operands) override;
+  DType dtype(int value) const override { return values[value].dtype; }
+  std::optional<Scalar> constant_of(ValueId value) const;
+  SmallVector<DType, 3> operand_dtypes(ValueId value) const;
+  int buffer(const Buffer& wanted);
+
+  // Axis i is variable i and atom i of `indices`.
+  static Index coordinate(int axis) { return Index(Term{axis, 1}); }
+  Variables axes_with(Role role) const;
+  std::vector<int> list(Role role) const;
+  std::int64_t points(Variables of_axes) const;
+  std::int64_t points(Role role) const { return points(axes_with(role)); }
+  // Whether it happens at every point of the reduced axes, rather than once a row.
+  bool along_row(const Store& store) const {
+    return (indices.variables(store.index) & axes_with(Role::reduced)) != 0;
+  }
+  // How often the reduced axes are gone through.
+  int passes() const;
+  // Whether a reduction's result is needed along its own row. If not, the row can be split.
+  bool reads_back() const;
+  // The cost of the values that change along all of these axes.
+  std::int64_t work(Variables along = 0) const;
+
+  std::vector<Axis> axes;
+  IndexPool indices;
+  std::vector<Value> values;
+  std::vector<Buffer> buffers;
+  std::vector<Store> stores;
+
+ private:
+  std::unordered_multimap<std::uint64_t, ValueId> by_hash_;
+};
+
+std::int64_t cost_of(const Value& value);
+
+// A load or a store, as heuristics see it.
+struct Traffic {
+  int buffer;
+  const Index* index;
+  bool is_store;
+  int element_bytes;
+  std::int64_t bytes;  // of the distinct elements
+  Variables axes;
+  Variables irregular;
+
+  // Zero also if the axis has no one stride.
+  std::int64_t stride(int axis) const { return (irregular & bit(axis)) != 0 ? 0 : index->coefficient(axis); }
+};
+
+// The largest first, and stores before loads of the same size.
+std::vector<Traffic> traffic_of(const Kernel& kernel);
+
+// Another parallel axis along which a large access is contiguous, if it is not along `inner`.
+std::optional<int> transposed_axis(const Kernel& kernel, std::span<const Traffic> traffic, int inner);
+
+// Copies what some stores need from one kernel to another, with an index in place of each axis.
+class KernelCopier {
+ public:
+  KernelCopier(const Kernel& from, Kernel& to, std::vector<Index> coordinates);
+
+  void replace(ValueId old_value, ValueId with) { copies_[old_value] = with; }
+  ValueId copy(ValueId value);
+  void copy(std::span<const Store> stores);
+
+ private:
+  void copy_values(std::vector<ValueId> wanted);
+
+  const Kernel& from_;
+  Kernel& to_;
+  Substitution substitute_;
+  std::vector<ValueId> copies_;
+};
+
+}  // namespace sinter::ir

@@ -1,0 +1,102 @@
+#include "ir/legalize.hpp"
+
+#include <cmath>
+
+namespace sinter::ir {
+namespace {
+
+// Saturates, with NaN as zero, and then wraps if the result is narrower.
+Expr truncate(Expr x, DType result) {
+  const DType wide = truncation_type(result);
+  const double limit = std::ldexp(1.0, bits_of(wide) - 1);
+  const Expr raised = select(x < x.real(-limit), x.real(-limit), x);
+  const Expr whole = cast(select(raised < x.real(limit), raised, x.real(0)), wide);
+  return cast(select(x.real(limit) <= x, whole.integer(highest(wide)), whole), result);
+}
+
+Expr convert(Expr x, DType result) {
+  if (x.dtype() == result) return x;
+  if (result == DType::bool_) return x != x.integer(0);
+  return is_float(x.dtype()) && !is_float(result) ? truncate(x, result) : cast(x, result);
+}
+
+Expr divide(Kernel& kernel, Op op, Expr a, Expr b, ValueId guard) {
+  const auto known = kernel.constant_of(b.id);
+  if (known && known->as_int() != 0 && known->as_int() != -1) return apply(op, a, b);
+
+  Expr by_zero = b == b.integer(0);
+  Expr answer;
+  if (is_signed(b.dtype())) {
+    // The lowest integer over -1 overflows, which a CPU traps.
+    const Expr negates = b == b.integer(-1);
+    answer = apply(op, a, select(by_zero | negates, b.integer(1), b));
+    if (op == Op::div) answer = select(negates, a.integer(0) - a, answer);
+  } else {
+    answer = apply(op, a, select(by_zero, b.integer(1), b));
+  }
+  if (guard >= 0) by_zero = by_zero & Expr{&kernel, guard};
+  const Expr culprit = cast(a, DType::int64);
+  return {&kernel, kernel.add({.kind = ValueKind::checked,
+                               .dtype = a.dtype(),
+                               .number = static_cast<std::int64_t>(FaultKind::division_by_zero),
+                               .operands = {answer.id, by_zero.id, culprit.id, culprit.integer(0).id}})};
+}
+
+Expr shift(Kernel& kernel, Op op, Expr a, Expr count) {
+  const int width = bits_of(a.dtype());
+  if (const auto known = kernel.constant_of(count.id);
+      known && known->as_int() >= 0 && known->as_int() < width)
+    return apply(op, a, count);
+  const Expr in_range = (count & count.integer(-width)) == count.integer(0);
+  const Expr shifted = apply(op, a, select(in_range, count, count.integer(width - 1)));
+  return op == Op::shr && is_signed(a.dtype()) ? shifted : select(in_range, shifted, a.integer(0));
+}
+
+// By squaring. A negative power is a fraction, so zero, unless the base is 1 or -1.
+Expr integer_power(Expr base, Expr exponent) {
+  const auto has_bit = [&](int bit) {
+    return (exponent & exponent.integer(std::int64_t{1} << bit)) != exponent.integer(0);
+  };
+  const bool can_be_negative = is_signed(base.dtype());
+  const Expr one = base.integer(1);
+  const Expr first = select(has_bit(0), base, one);
+  Expr power = first;
+  Expr square = base;
+  for (int bit = 1; bit < bits_of(base.dtype()) - int{can_be_negative}; ++bit) {
+    square = square * square;
+    power = select(has_bit(bit), power * square, power);
+  }
+  if (!can_be_negative) return power;
+  const Expr is_unit = (base == one) | (base == base.integer(-1));
+  return select(exponent < exponent.integer(0), select(is_unit, first, base.integer(0)), power);
+}
+
+}  // namespace
+
+ValueId legalize(Kernel& kernel, Op op, DType source, DType result, std::span<const ValueId> operands,
+                 ValueId guard) {
+  const DType carried = compute_type(result);
+  const Expr a{&kernel, operands.front()};
+  const Expr b{&kernel, operands.back()};
+  switch (op) {
+    case Op::cast:
+      if (const auto known = kernel.constant_of(a.id)) return kernel.constant(known->cast(carried));
+      return convert(a, carried).id;
+    case Op::quantize: return cast(cast(a, result), carried).id;
+    case Op::bitcast: {
+      // Bool is one bit in a register and a byte in memory.
+      const Expr stored = cast(a, source == DType::bool_ ? DType::uint8 : source);
+      if (result == DType::bool_) return convert(stored, result).id;
+      return cast(stored.dtype() == result ? stored : apply(op, result, {stored}), carried).id;
+    }
+    default: break;
+  }
+  if (is_integer(a.dtype())) {
+    if (op == Op::div || op == Op::rem) return divide(kernel, op, a, b, guard).id;
+    if (op == Op::shl || op == Op::shr) return shift(kernel, op, a, b).id;
+    if (op == Op::pow) return integer_power(a, b).id;
+  }
+  return kernel.op(op, carried, operands);
+}
+
+}  // namespace sinter::ir

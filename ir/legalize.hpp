@@ -1,0 +1,13 @@
+// Gives each operator one meaning for all values, in terms of operations that every processor agrees on.
+#pragma once
+
+#include "ir/kernel.hpp"
+
+namespace sinter::ir {
+
+// `op` as a graph means it, where narrow floats are carried as float32. `source` is the dtype of the first
+// operand's node. A fault counts only where `guard`, if not negative, is true.
+ValueId legalize(Kernel& kernel, Op op, DType source, DType result, std::span<const ValueId> operands,
+                 ValueId guard);
+
+}  // namespace sinter::ir

@@ -1,0 +1,66 @@
+#include "ir/loop_order.hpp"
+
+#include <algorithm>
+
+namespace sinter::ir {
+namespace {
+
+// The largest access that moves along both axes decides.
+bool lies_outside(std::span<const Traffic> traffic, int a, int b) {
+  for (const Traffic& access : traffic) {
+    const std::int64_t along_a = std::abs(access.stride(a)), along_b = std::abs(access.stride(b));
+    if (along_a != 0 && along_b != 0 && along_a != along_b) return along_a > along_b;
+  }
+  return false;
+}
+
+std::vector<int> sorted_axes(const Kernel& kernel, Role role) {
+  const std::vector<Traffic> traffic = traffic_of(kernel);
+  std::vector<int> order;
+  for (int axis = 0; axis < std::ssize(kernel.axes); ++axis)
+    if (kernel.axes[axis].role == role)
+      order.insert(std::ranges::find_if(order, [&](int other) { return lies_outside(traffic, axis, other); }),
+                   axis);
+  return order;
+}
+
+bool steps_as_one(const Kernel& kernel, int outer, int inner) {
+  const auto continues = [&](const Index& index) {
+    return index.coefficient(outer) == index.coefficient(inner) * kernel.axes[inner].extent;
+  };
+  return kernel.axes[outer].role == kernel.axes[inner].role &&
+         std::ranges::all_of(kernel.values, continues, &Value::index) &&
+         std::ranges::all_of(kernel.stores, continues, &Store::index) &&
+         std::ranges::all_of(kernel.indices.atoms(), continues, &Atom::operand);
+}
+
+// `merges` says whether an axis is absorbed by the one that follows it in `order`.
+template <class Merges>
+Kernel rebuild(const Kernel& kernel, const std::vector<int>& order, Merges merges) {
+  std::vector<Axis> axes;
+  std::vector<Index> coordinates(order.size());
+  std::int64_t absorbed = 1;
+  for (std::size_t i = 0; i < order.size(); ++i) {
+    const Axis& axis = kernel.axes[order[i]];
+    absorbed *= axis.extent;
+    if (i + 1 < order.size() && merges(order[i], order[i + 1])) continue;
+    coordinates[order[i]] = Kernel::coordinate(static_cast<int>(axes.size()));
+    axes.push_back({std::exchange(absorbed, 1), axis.role});
+  }
+  Kernel result(std::move(axes));
+  KernelCopier(kernel, result, std::move(coordinates)).copy(kernel.stores);
+  return result;
+}
+
+}  // namespace
+
+Kernel order_loops(const Kernel& kernel) {
+  std::vector<int> order = sorted_axes(kernel, Role::parallel);
+  std::ranges::copy(sorted_axes(kernel, Role::reduced), std::back_inserter(order));
+  // Sorting first also drops the dead indices, which could keep axes apart.
+  const Kernel sorted = rebuild(kernel, order, [](int, int) { return false; });
+  std::ranges::sort(order);
+  return rebuild(sorted, order, [&](int outer, int inner) { return steps_as_one(sorted, outer, inner); });
+}
+
+}  // namespace sinter::ir

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "ir/kernel.hpp"
+
+namespace sinter::ir {
+
+// The same kernel without its dead values, and with its axes ready to schedule: the parallel ones and then
+// the reduced ones, each from outermost to innermost in memory, and merged wherever every index allows.
+Kernel order_loops(const Kernel& kernel);
+
+}  // namespace sinter::ir

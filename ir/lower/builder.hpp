@@ -1,0 +1,58 @@
+// Builds Loops that need no optimiser afterwards: an instruction with no effect is made only once, in the
+// outermost loop that has its operands, and is dropped at the end if nothing uses it.
+#pragma once
+
+#include "ir/expr.hpp"
+#include "ir/loops.hpp"
+
+#include <functional>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+namespace sinter::ir {
+
+class LoopBuilder final : public Emitter {
+ public:
+  Expr pure(Instr instr);
+  // Stays where it is put.
+  Expr effect(Instr instr);
+
+  int constant(Scalar value) override;
+  // Scalar operands are splatted if another is a vector.
+  int op(Op op, DType result, std::span<const int> operands) override;
+  DType dtype(int value) const override { return instrs_[value].type.dtype; }
+
+  Expr integer(DType dtype, std::int64_t value) { return {this, constant(Scalar::of_int(dtype, value))}; }
+  Expr boolean(bool value) { return integer(DType::bool_, value ? 1 : 0); }
+  bool is(Expr value, bool truth) { return value.id == boolean(truth).id; }
+  int lanes(Expr value) const { return instrs_[value.id].type.lanes; }
+  bool in_loop() const { return regions_.size() > 1; }
+
+  Expr splat(Expr value, int lanes);
+  Expr shuffle(Expr a, std::optional<Expr> b, std::vector<int> picks);
+  Expr lanes_of(Expr value, int first, int count);
+  // A power of two of equal parts, end to end.
+  Expr concat(std::vector<Expr> parts);
+
+  using Carried = std::vector<Expr>;
+  Carried loop(Expr begin, Expr end, const Carried& initial,
+               const std::function<Carried(Expr counter, Carried)>& body);
+
+  int add_buffer(const LoopBuffer& buffer);
+  const LoopBuffer& buffer(int index) const { return buffers_[index]; }
+
+  Loops finish() &&;
+
+ private:
+  Expr place(Instr instr, std::size_t depth);
+
+  std::vector<Instr> instrs_;
+  std::vector<std::size_t> depths_;
+  // The instructions so far of the top level and of each loop that is open.
+  std::vector<std::vector<InstrId>> regions_{1};
+  std::unordered_multimap<std::uint64_t, InstrId> by_hash_;
+  std::vector<LoopBuffer> buffers_;
+};
+
+}  // namespace sinter::ir

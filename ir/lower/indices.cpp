@@ -1,0 +1,82 @@
+#include "ir/lower/indices.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace sinter::ir {
+
+LoopIndices::LoopIndices(LoopBuilder& builder, int lanes, bool narrow) : builder_(builder), narrow_(narrow) {
+  // The lane is variable 0 and atom 0.
+  const Index lane =
+      variable(builder.pure({.code = Code::lane, .type = {DType::int32, lanes}}), {0, lanes - 1});
+  if (lanes > 1) lane_ = lane;
+}
+
+Index LoopIndices::variable(Expr value, Range range) {
+  Index index = pool.add_variable(range);
+  emitted_.emplace(index.terms[0].atom, value);
+  return index;
+}
+
+std::optional<std::int64_t> LoopIndices::lane_stride(const Index& index) const {
+  if ((pool.irregular(index) & bit(0)) != 0) return std::nullopt;
+  return index.coefficient(0);
+}
+
+DType LoopIndices::dtype_for(Range range, bool vector) const {
+  constexpr Range int32{-highest(DType::int32), highest(DType::int32)};
+  return (narrow_ || vector) && int32.contains(range) ? DType::int32 : DType::int64;
+}
+
+// Partial sums may wrap, since the total fits.
+Expr LoopIndices::emit(const Index& index, DType dtype) {
+  // Older variables belong to outer loops. Adding them first, and vectors last, leaves the most to hoist.
+  auto terms = index.terms;
+  std::stable_sort(terms.begin(), terms.end(), [&](Term a, Term b) {
+    return std::rotr(pool[a.atom].variables, 1) < std::rotr(pool[b.atom].variables, 1);
+  });
+  std::optional<Expr> sum;
+  for (const auto [atom, coefficient] : terms) {
+    Expr term = cast(emit_atom(atom), dtype);
+    if (coefficient != 1) term = term * term.integer(coefficient);
+    sum = sum ? *sum + term : term;
+  }
+  if (!sum) return builder_.integer(dtype, index.constant);
+  return index.constant == 0 ? *sum : *sum + sum->integer(index.constant);
+}
+
+Expr LoopIndices::emit_atom(AtomId id) {
+  if (const auto known = emitted_.find(id); known != emitted_.end()) return known->second;
+  const Atom atom = pool[id];
+  const bool divides = atom.kind == Atom::Kind::div;
+  const Expr operand = emit(atom.operand);
+  Expr result;
+  if (const auto divisor = static_cast<std::uint64_t>(atom.number); std::has_single_bit(divisor)) {
+    result = divides ? apply(Op::shr, operand, operand.integer(std::countr_zero(divisor)))
+                     : operand & operand.integer(atom.number - 1);
+  } else {
+    // Unsigned division is the cheaper, and a remainder made from the quotient shares its work.
+    const Expr dividend = operand.dtype() == DType::int32 ? cast(operand, DType::uint32) : operand;
+    const Expr quotient = cast(dividend / dividend.integer(atom.number), operand.dtype());
+    result = divides ? quotient : operand - quotient * operand.integer(atom.number);
+  }
+  return emitted_[id] = result;
+}
+
+Expr LoopIndices::nonnegative(Index index) {
+  // Rounding down keeps the sign, and may leave out the lane and what tells neighbouring copies apart.
+  if (const std::int64_t factor = at_lane(index, 0).common_factor(); factor > 1 && lane_stride(index)) {
+    const Range lanes = pool.range(lane_ * index.coefficient(0) + index.constant);
+    if (floor_div(lanes.lo, factor) == floor_div(lanes.hi, factor)) index = pool.div(index, factor);
+  }
+  if (index.is_constant()) return builder_.boolean(index.constant >= 0);
+
+  const std::int64_t constant = std::exchange(index.constant, 0);
+  const Range range = pool.range(index);
+  const std::int64_t largest = std::max({-range.lo, range.hi, std::abs(constant)});
+  const DType dtype = dtype_for({0, largest}, varies_by_lane(index));
+  if (index.terms[0].coefficient < 0) return emit(index * -1, dtype) <= builder_.integer(dtype, constant);
+  return builder_.integer(dtype, -constant) <= emit(index, dtype);
+}
+
+}  // namespace sinter::ir

@@ -1,0 +1,21 @@
+// Kernel + schedule = loops, for any device.
+#pragma once
+
+#include "ir/kernel.hpp"
+#include "ir/loops.hpp"
+#include "ir/schedule.hpp"
+
+#include <vector>
+
+namespace sinter::ir {
+
+struct Lowered {
+  // Its argument words are the kernel's buffers, in order, and then the scalars.
+  Loops loops;
+  // The plan's argument word for each scalar.
+  std::vector<int> scalars;
+};
+
+Lowered lower(const Kernel& kernel, const Schedule& schedule);
+
+}  // namespace sinter::ir

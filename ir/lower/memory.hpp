@@ -1,0 +1,70 @@
+// Turns an index into the cheapest accesses that reach it: one scalar, a vector, a transposed block of
+// vectors, or a gather.
+#pragma once
+
+#include "ir/lower/builder.hpp"
+#include "ir/lower/indices.hpp"
+
+#include <span>
+#include <vector>
+
+namespace sinter::ir {
+
+// Which of several copies of the code this is, where they reach neighbouring elements.
+struct Pack {
+  int copy = 0;
+  int copies = 1;
+};
+
+struct Site {
+  int buffer;
+  Index index;
+  Expr mask;
+  Pack pack = {};
+};
+
+class Memory {
+ public:
+  Memory(LoopBuilder& builder, LoopIndices& indices, bool track_alignment, bool streaming)
+      : builder_(builder), indices_(indices), track_alignment_(track_alignment), streaming_(streaming) {}
+
+  // Bool is accepted, and lies in memory as bytes.
+  int add_buffer(LoopBuffer buffer, int alignment);
+
+  Expr load(const Site& site);
+  Expr load_from_peer(const Site& site, int rank);
+  void prefetch(int buffer, const Index& index);
+
+  struct Write {
+    Site site;
+    Expr value;
+  };
+  // All copies of one store, so that those of a pack can be made together.
+  void store(std::span<const Write> writes);
+  void store(const Site& site, Expr value) { store(std::array{Write{site, value}}); }
+
+ private:
+  struct Properties {
+    int alignment;
+    bool is_bool;
+  };
+
+  int lanes() const { return static_cast<int>(indices_.pool.range(indices_.lane()).hi) + 1; }
+  // How many of a pack's elements to move as one vector; 1 if the access gains nothing from that.
+  int window(const Site& site) const;
+  Instr access(Code code, int buffer, Index index, Expr mask, int lanes);
+  Expr read(int buffer, const Index& index, Expr mask, int lanes);
+  void write(int buffer, const Index& index, Expr mask, Expr value);
+  Expr load_stored_form(const Site& site);
+  Expr stored_form(const Write& write);
+  Expr reversed(Expr vector);
+  std::vector<Expr> transposed(std::vector<Expr> rows);
+
+  LoopBuilder& builder_;
+  LoopIndices& indices_;
+  bool track_alignment_;
+  bool streaming_;
+  std::vector<Properties> properties_;
+};
+
+}  // namespace sinter::ir

@@ -1,0 +1,172 @@
+#include "ir/lower/nest.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+namespace sinter::ir {
+
+Nest::Nest(const Kernel& kernel, const Schedule& schedule, LoopBuilder& builder, LoopIndices& indices)
+    : kernel_(kernel), schedule_(schedule), builder_(builder), indices_(indices) {
+  for (const Dimension& dimension : schedule.parallel) parallel.push_back({dimension});
+  for (const Dimension& dimension : schedule.reduced) reduced.push_back({dimension, true});
+  if (auto& levels = schedule.lanes_reduce ? reduced : parallel; !levels.empty())
+    levels.back().has_lanes = true;
+  assign_threads();
+  assign_blocks();
+}
+
+// Neighbouring threads run along the dimension that has the lanes.
+void Nest::assign_threads() {
+  std::vector<Level*> order;
+  for (auto* levels :
+       {schedule_.lanes_reduce ? &reduced : &parallel, schedule_.lanes_reduce ? &parallel : &reduced})
+    for (Level& level : std::views::reverse(*levels)) order.push_back(&level);
+  for (Level* level : order) {
+    level->thread_stride = threads;
+    threads *= level->threads;
+    cluster *= level->cluster;
+  }
+  if (threads > 1)
+    thread =
+        indices_.variable(builder_.pure({.code = Code::thread, .type = {DType::int32}}), {0, threads - 1});
+  for (Level* level : order)
+    level->thread = indices_.pool.mod(indices_.pool.div(thread, level->thread_stride), level->threads);
+}
+
+// Neighbouring blocks take neighbouring rows of the same chunk.
+void Nest::assign_blocks() {
+  std::vector<Level*> order;
+  if (schedule_.chunks() > 1)
+    for (Level& level : reduced) order.push_back(&level);
+  for (Level& level : parallel) order.push_back(&level);
+  if (!order.empty()) order.front()->outermost = true;
+
+  std::vector<std::int64_t> grids;
+  for (const Level* level : order)
+    grids.push_back(level->outermost ? std::max<std::int64_t>(level->grid(), 2) : level->grid());
+  const Index block = indices_.variable(builder_.pure({.code = Code::block, .type = {DType::int32}}),
+                                        {0, product(grids) * cluster - 1});
+  const std::vector<Index> blocks = indices_.pool.unravel(indices_.pool.div(block, cluster), grids);
+  for (std::size_t i = 0; i < order.size(); ++i) {
+    order[i]->block = blocks[i];
+    if (order[i]->reduced) chunk_ = chunk_ * grids[i] + blocks[i];
+  }
+  if (cluster > 1) reduced.back().rank = indices_.pool.mod(block, cluster);
+}
+
+Point Nest::origin() const {
+  Point point{std::vector<Index>(kernel_.axes.size())};
+  if (kernel_.axes_with(Role::chunk) != 0) point.coordinates.back() = chunk_;
+  return point;
+}
+
+std::vector<Stretch> Nest::stretches(const Level& level) {
+  const std::int64_t step = level.step();
+  const std::int64_t full_steps = level.extent / step;
+  const bool ragged = level.extent % step != 0;
+  if (schedule_.tail == Tail::masked || !ragged) {
+    const bool masked = ragged || (level.outermost && level.threads > 1);
+    return {stretch(level, level.unroll, level.width, {0, ceil_div(level.extent, step) - 1}, masked)};
+  }
+
+  std::vector<Stretch> all;
+  if (full_steps > 0 || level.outermost || level.serial > 1)
+    all.push_back(stretch(level, level.unroll, level.width, {0, full_steps - 1}, false));
+  const int width = level.has_lanes && (level.reduced || schedule_.tail != Tail::scalar) ? level.width : 1;
+  const std::int64_t unit = std::int64_t{level.cluster} * level.threads * width;
+  all.push_back(
+      stretch(level, 1, width, {full_steps * (step / unit), ceil_div(level.extent, unit) - 1}, unit > 1));
+  return all;
+}
+
+// The turns among `wanted` that fall to this block.
+Stretch Nest::stretch(const Level& level, int unroll, int width, Range wanted, bool masked) {
+  const std::int64_t per_block = level.serial * (level.unroll * level.width / (unroll * width));
+  const std::int64_t all_turns =
+      ceil_div(level.extent, std::int64_t{level.cluster} * unroll * level.threads * width);
+  const bool whole = wanted == Range{0, all_turns - 1};
+  Stretch result{&level,
+                 unroll,
+                 width,
+                 masked,
+                 std::min(per_block, wanted.hi - wanted.lo + 1),
+                 {0, std::max<std::int64_t>(wanted.hi, 1)}};
+  if (per_block == 1 && (level.block.is_constant() || whole)) {
+    result.only_turn = level.block;
+    return result;
+  }
+
+  const DType dtype = indices_.dtype_for({0, 2 * (all_turns + per_block)});
+  result.begin = builder_.integer(dtype, wanted.lo);
+  result.end = builder_.integer(dtype, wanted.hi + 1);
+  if (!level.block.is_constant()) {
+    const Expr first = indices_.emit(level.block * per_block, dtype);
+    result.begin = unroll == level.unroll && width == level.width && !masked
+                       ? first
+                       : apply(Op::max, first, result.begin);
+    result.end = apply(Op::min, first + first.integer(per_block), result.end);
+  }
+  return result;
+}
+
+Nest::Points Nest::points_of(const Stretch& stretch, const Index& turn, const Points& outer) {
+  const Level& level = *stretch.level;
+  const int copies = level.has_lanes ? 1 : stretch.width;
+  const bool has_lanes = level.has_lanes && stretch.width > 1;
+  const bool packs = copies > 1 && level.axes.size() == 1 && (!stretch.masked || level.extent % copies == 0);
+  std::vector<std::int64_t> extents;
+  Variables axes = 0;
+  for (const int axis : level.axes) {
+    extents.push_back(kernel_.axes[axis].extent);
+    axes |= bit(axis);
+  }
+
+  Points points;
+  for (const Point& base : outer) {
+    for (int unrolled = 0; unrolled < stretch.unroll; ++unrolled) {
+      for (int copy = 0; copy < copies; ++copy) {
+        const Index group =
+            ((turn * level.cluster + level.rank) * stretch.unroll + unrolled) * level.threads + level.thread;
+        const Index position =
+            indices_.pool.recombine(group * stretch.width + (has_lanes ? indices_.lane() : Index(copy)));
+        const Range range = indices_.pool.range(position);
+        if (turn.is_constant() && range.lo >= level.extent) continue;
+
+        Point& point = points.emplace_back(base);
+        const std::vector<Index> coordinates = indices_.pool.unravel(position, extents);
+        for (std::size_t i = 0; i < coordinates.size(); ++i)
+          point.coordinates[level.axes[i]] = coordinates[i];
+        if (stretch.masked && !(turn.is_constant() && range.hi < level.extent))
+          point.masks.push_back({axes, indices_.nonnegative(level.extent - 1 - position)});
+        point.has_lanes |= has_lanes;
+        if (packs) std::tie(point.pack_axis, point.pack) = std::pair(level.axes[0], Pack{copy, copies});
+        point.unrolled = unrolled;
+        if (level.reduced) {
+          point.place = base.place * round_up(level.extent, level.step()) + position;
+        } else {
+          point.row = static_cast<int>(points.size() - 1);
+        }
+      }
+    }
+  }
+  return points;
+}
+
+Nest::Carried Nest::run(const Stretch& stretch, const Points& outer, Carried carried, const Body& body) {
+  if (stretch.only_turn) return body(points_of(stretch, *stretch.only_turn, outer), std::move(carried));
+  return builder_.loop(stretch.begin, stretch.end, carried, [&](Expr counter, Carried values) {
+    return body(points_of(stretch, indices_.variable(counter, stretch.turns), outer), std::move(values));
+  });
+}
+
+Nest::Carried Nest::run(std::span<const Level> levels, const Points& outer, Carried carried,
+                        const Body& body) {
+  if (levels.empty()) return body(outer, std::move(carried));
+  for (const Stretch& part : stretches(levels.front()))
+    carried = run(part, outer, std::move(carried), [&](const Points& points, Carried values) {
+      return run(levels.subspan(1), points, std::move(values), body);
+    });
+  return carried;
+}
+
+}  // namespace sinter::ir

@@ -1,0 +1,93 @@
+// Walks a schedule's dimensions: opens their loops, and says which points each turn covers.
+#pragma once
+
+#include "ir/kernel.hpp"
+#include "ir/lower/builder.hpp"
+#include "ir/lower/indices.hpp"
+#include "ir/lower/memory.hpp"
+#include "ir/schedule.hpp"
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+namespace sinter::ir {
+
+// One copy of the code: a point of the kernel for each lane.
+struct Point {
+  struct Mask {
+    Variables axes;
+    Expr inside;
+  };
+
+  std::vector<Index> coordinates;
+  SmallVector<Mask, 2> masks = {};
+  bool has_lanes = false;
+  int pack_axis = -1;
+  Pack pack = {};
+
+  int row = 0;       // which copy of the parallel point this is
+  int unrolled = 0;  // which unrolled copy, in the innermost dimension so far
+  Index place = {};  // its position in its row, if all reduced dimensions are padded to whole steps
+};
+
+// A dimension, and where this thread is in it.
+struct Level : Dimension {
+  bool reduced = false;
+  bool has_lanes = false;
+  // The extent of the outermost dimension is the likeliest to change, so its code must not depend on it.
+  bool outermost = false;
+  Index block = {};
+  Index rank = {};
+  Index thread = {};
+  int thread_stride = 1;
+};
+
+// Turns of a dimension that run the same code.
+struct Stretch {
+  const Level* level;
+  int unroll;
+  int width;
+  bool masked;
+  std::int64_t most_turns;
+  Range turns;
+  // A loop from begin to end, or just the one turn.
+  std::optional<Index> only_turn = {};
+  Expr begin = {};
+  Expr end = {};
+};
+
+class Nest {
+ public:
+  using Points = std::vector<Point>;
+  using Carried = LoopBuilder::Carried;
+  using Body = std::function<Carried(const Points&, Carried)>;
+
+  Nest(const Kernel& kernel, const Schedule& schedule, LoopBuilder& builder, LoopIndices& indices);
+
+  Point origin() const;
+  std::vector<Stretch> stretches(const Level& level);
+  // Runs the body over each of the outer points combined with each point of the stretch.
+  Carried run(const Stretch& stretch, const Points& outer, Carried carried, const Body& body);
+  Carried run(std::span<const Level> levels, const Points& outer, Carried carried, const Body& body);
+
+  std::vector<Level> parallel;
+  std::vector<Level> reduced;
+  int threads = 1;
+  int cluster = 1;
+  Index thread;
+
+ private:
+  void assign_threads();
+  void assign_blocks();
+  Stretch stretch(const Level& level, int unroll, int width, Range wanted, bool masked);
+  Points points_of(const Stretch& stretch, const Index& turn, const Points& outer);
+
+  const Kernel& kernel_;
+  const Schedule& schedule_;
+  LoopBuilder& builder_;
+  LoopIndices& indices_;
+  Index chunk_;
+};
+
+}  // namespace sinter::ir

@@ -1,0 +1,70 @@
+#include "ir/lower/passes.hpp"
+
+#include <algorithm>
+
+namespace sinter::ir {
+namespace {
+
+// Anything cheaper takes no longer to compute again than to store and load.
+constexpr std::int64_t worth_keeping = 10;
+
+bool updates_in_place(const Kernel& kernel) {
+  return std::ranges::any_of(kernel.values, [&](const Value& value) {
+    return value.kind == ValueKind::load &&
+           std::ranges::count(kernel.stores, value.number, &Store::buffer) > 0;
+  });
+}
+
+// What it takes to compute each value again at a point of the row, counting shared operands each time.
+std::vector<std::int64_t> costs_along_row(const Kernel& kernel) {
+  const Variables reduced = kernel.axes_with(Role::reduced);
+  std::vector<std::int64_t> costs;
+  for (const Value& value : kernel.values) {
+    std::int64_t cost = cost_of(value);
+    for (const ValueId operand : value.operands) cost += costs[operand];
+    costs.push_back((value.axes & reduced) == 0 ? 0 : std::min(cost, worth_keeping));
+  }
+  return costs;
+}
+
+}  // namespace
+
+std::vector<Pass> plan_passes(const Kernel& kernel, bool keep_rows) {
+  const int count = kernel.passes();
+  std::vector<Pass> passes(count + 1);
+  for (ValueId id = 0; id < std::ssize(kernel.values); ++id)
+    if (kernel.values[id].kind == ValueKind::reduce)
+      passes[kernel.values[id].pass - 1].reductions.push_back(id);
+  // No element may be overwritten while a later pass still needs it.
+  const int earliest_store = updates_in_place(kernel) ? count - 1 : 0;
+  for (const Store& store : kernel.stores)
+    passes[kernel.along_row(store) ? std::max(kernel.values[store.value].pass, earliest_store) : count]
+        .stores.push_back(&store);
+
+  const std::vector<std::int64_t> costs = costs_along_row(kernel);
+  std::vector<Pass*> first_computed_in(kernel.values.size());
+  for (Pass& pass : passes) {
+    std::vector<bool> needed(kernel.values.size());
+    for (const Store* store : pass.stores) needed[store->value] = true;
+    for (const ValueId reduction : pass.reductions)
+      for (const ValueId operand : kernel.values[reduction].operands) needed[operand] = true;
+
+    for (auto id = static_cast<ValueId>(needed.size()); id-- > 0;) {
+      if (!needed[id]) continue;
+      const Value& value = kernel.values[id];
+      pass.values.push_back(id);
+      if (Pass* earlier = first_computed_in[id]; earlier && keep_rows && costs[id] >= worth_keeping) {
+        if (std::ranges::count(earlier->kept, id) == 0) earlier->kept.push_back(id);
+        pass.recalled.push_back(id);
+        continue;
+      }
+      if (first_computed_in[id] == nullptr) first_computed_in[id] = &pass;
+      if (value.kind != ValueKind::part)
+        for (const ValueId operand : value.operands) needed[operand] = true;
+    }
+    std::ranges::reverse(pass.values);
+  }
+  return passes;
+}
+
+}  // namespace sinter::ir

@@ -1,0 +1,18 @@
+// Whether two groups can be one kernel, whether they should, and how their axes line up if so.
+#pragma once
+
+#include "ir/group.hpp"
+#include "ir/machine.hpp"
+
+#include <string_view>
+#include <variant>
+
+namespace sinter::ir {
+
+using Refusal = std::string_view;
+
+// One group that does the work of both, or why there is to be none. It does not ask whether a third group
+// must run between them.
+std::variant<Group, Refusal> merge(const Graph& graph, const Machine& machine, Group a, Group b);
+
+}  // namespace sinter::ir

@@ -1,0 +1,161 @@
+#include "jit/design.hpp"
+
+#include "ir/fusion.hpp"
+#include "ir/lower/lower.hpp"
+#include "ir/split.hpp"
+#include "jit/temporaries.hpp"
+
+#include <fmt/format.h>
+#include <tbb/parallel_for.h>
+
+#include <algorithm>
+#include <map>
+
+namespace sinter::runtime {
+namespace {
+
+std::int64_t checked_bytes(const ir::Graph& graph, ir::NodeId id) {
+  if (graph.elements(id) > max_allocation / ir::bytes_of(graph[id].dtype))
+    throw MemoryError(fmt::format("out of memory: a result has {} elements of {}", graph.elements(id),
+                                  ir::info(graph[id].dtype).name));
+  return graph.bytes(id);
+}
+
+// Loads of one buffer mostly overlap, as in a stencil, so together they count as no more than all of it.
+void count_bytes(const ir::Kernel& kernel, KernelReport& report) {
+  std::map<int, std::pair<std::int64_t, ir::Range>> reads;
+  for (const ir::Traffic& access : ir::traffic_of(kernel)) {
+    if (access.is_store) {
+      report.bytes_written += access.bytes;
+      continue;
+    }
+    const ir::Range range = kernel.indices.range(*access.index);
+    auto& [bytes, reach] = reads.try_emplace(access.buffer, 0, range).first->second;
+    reach = reach.hull(range);
+    bytes = std::min(bytes + access.bytes, (reach.hi - reach.lo + 1) * access.element_bytes);
+  }
+  for (const auto& [buffer, read] : reads) report.bytes_read += read.first;
+}
+
+class Designer {
+ public:
+  Designer(const ir::Graph& graph, const Target& target, bool fuse)
+      : graph_(graph), target_(target), fusion_(ir::fuse(graph, target.machine(), fuse)) {}
+
+  Design run(int arguments) && {
+    for (ir::FusedKernel& fused : fusion_.kernels) add(fused);
+    assign_slots(arguments);
+    return std::move(design_);
+  }
+
+ private:
+  void add(const ir::FusedKernel& fused) {
+    KernelReport report;
+    for (const ir::NodeId id : fused.nodes) {
+      const ir::Node& node = graph_[id];
+      const bool only_copies = node.kind == ir::NodeKind::map && node.op == ir::Op::cast &&
+                               graph_[node.operands[0].node].dtype == node.dtype;
+      if (!only_copies) report.operators.emplace_back(node.name());
+    }
+    if (report.operators.empty()) report.operators.emplace_back("copy");
+    for (const ir::Cut& cut : fused.cuts) {
+      report.cuts.push_back(fmt::format("after {}: {}", graph_[cut.source].name(), cut.why_apart));
+      if (!cut.why_stored.empty() && cut.why_stored != cut.why_apart)
+        report.cuts.back() += fmt::format(", and {}", cut.why_stored);
+    }
+    add(fused.kernel, std::move(report));
+  }
+
+  void add(const ir::Kernel& kernel, KernelReport report) {
+    const ir::Schedule schedule = target_.schedule(kernel);
+    if (schedule.chunks() == 1) return add(kernel, schedule, std::move(report));
+
+    const int first_partial = fusion_.buffer_ids;
+    const auto [partial, combine] =
+        ir::split_reductions(kernel, schedule.chunks(), !schedule.lanes_reduce, fusion_.buffer_ids);
+    for (const ir::Buffer& buffer : partial.buffers)
+      if (buffer.id >= first_partial)
+        partial_bytes_[buffer.id] =
+            schedule.chunks() * kernel.points(ir::Role::parallel) * ir::bytes_of(buffer.dtype);
+    add(partial, schedule, std::move(report));
+    if (combine.stores.empty()) return;
+    KernelReport combining;
+    combining.operators = {"combine"};
+    combining.cuts = {fmt::format(
+        "there are too few rows to fill the device, so each is reduced in {} chunks", schedule.chunks())};
+    add(combine, std::move(combining));
+  }
+
+  void add(const ir::Kernel& kernel, const ir::Schedule& schedule, KernelReport report) {
+    if (schedule.blocks() > ir::highest(DType::int32))
+      throw ShapeError(
+          fmt::format("a kernel would need {} blocks, and the limit is 2^31 - 1", schedule.blocks()));
+    auto [loops, scalars] = ir::lower(kernel, schedule);
+    report.schedule = to_string(schedule);
+    count_bytes(kernel, report);
+    std::vector<int>& ids = buffer_ids_.emplace_back();
+    for (const ir::Buffer& buffer : kernel.buffers) ids.push_back(buffer.id);
+    design_.kernels.push_back({std::move(loops), schedule.blocks(), std::move(scalars), std::move(report)});
+  }
+
+  void assign_slots(int arguments) {
+    Slots& slots = design_.slots;
+    slots.arguments = arguments;
+    std::vector<int> slot_of(fusion_.buffer_ids, -1);
+    for (ir::NodeId id = 0; id < graph_.size(); ++id)
+      if (graph_[id].kind == ir::NodeKind::input) slot_of[id] = static_cast<int>(graph_[id].number);
+
+    int next_slot = arguments;
+    for (std::size_t k = 0; k < fusion_.outputs.size(); ++k, ++next_slot) {
+      const bool in_place = slot_of[fusion_.outputs[k]] >= 0;
+      slots.output_bytes.push_back(in_place ? 0 : checked_bytes(graph_, graph_.outputs[k]));
+      if (!in_place) slot_of[fusion_.outputs[k]] = next_slot;
+    }
+
+    std::vector<Lifetime> temporaries;
+    for (int step = 0; step < std::ssize(buffer_ids_); ++step) {
+      std::vector<int> words;
+      for (const int id : buffer_ids_[step]) {
+        if (slot_of[id] < 0) {
+          slot_of[id] = next_slot + static_cast<int>(temporaries.size());
+          temporaries.push_back(
+              {id < graph_.size() ? checked_bytes(graph_, id) : partial_bytes_.at(id), step, step});
+        }
+        if (slot_of[id] >= next_slot) temporaries[slot_of[id] - next_slot].last_step = step;
+        words.push_back(slot_of[id]);
+      }
+      std::vector<int>& scalars = design_.kernels[step].slots;
+      scalars.insert(scalars.begin(), words.begin(), words.end());
+    }
+    std::tie(slots.temporary_offsets, slots.temporary_bytes) = place_temporaries(temporaries);
+  }
+
+  const ir::Graph& graph_;
+  const Target& target_;
+  ir::Fusion fusion_;
+  Design design_;
+  std::vector<std::vector<int>> buffer_ids_;  // of each kernel
+  std::map<int, std::int64_t> partial_bytes_;
+};
+
+}  // namespace
+
+Design design(const ir::Graph& graph, int arguments, const Target& target, bool fuse) {
+  return Designer(graph, target, fuse).run(arguments);
+}
+
+void describe(const Design& design, const Target& target, const ExplainOptions& options,
+              Explanation& explanation) {
+  explanation.target = target.name();
+  explanation.temporary_bytes = std::max(explanation.temporary_bytes, design.slots.temporary_bytes);
+  const std::size_t first = explanation.kernels.size();
+  for (const KernelDesign& kernel : design.kernels) explanation.kernels.push_back(kernel.report);
+  if (!options.source && !options.assembly) return;
+  tbb::parallel_for(std::size_t{0}, design.kernels.size(), [&](std::size_t k) {
+    KernelReport& report = explanation.kernels[first + k];
+    if (options.source) report.source = target.source(design.kernels[k].loops);
+    if (options.assembly) report.assembly = target.assembly(design.kernels[k].loops);
+  });
+}
+
+}  // namespace sinter::runtime

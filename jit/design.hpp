@@ -1,0 +1,44 @@
+// All that is decided about a graph before anything is compiled: its kernels, as loops, and its memory.
+#pragma once
+
+#include "ir/graph.hpp"
+#include "ir/loops.hpp"
+#include "jit/backend.hpp"
+
+#include <sinter/explain.hpp>
+
+#include <cstdint>
+#include <vector>
+
+namespace sinter::runtime {
+
+// A run fills a table of 64-bit slots: the arguments, then the outputs' addresses, then the temporaries'.
+struct Slots {
+  int arguments = 0;
+  // Zero for an output that is written into an input.
+  std::vector<std::int64_t> output_bytes;
+  // Where each lies in one block of `temporary_bytes`.
+  std::vector<std::int64_t> temporary_offsets;
+  std::int64_t temporary_bytes = 0;
+};
+
+struct KernelDesign {
+  ir::Loops loops;
+  std::int64_t blocks;
+  std::vector<int> slots;  // one for each argument word
+  KernelReport report;
+};
+
+struct Design {
+  Slots slots;
+  std::vector<KernelDesign> kernels;
+};
+
+// The graph's inputs and scalars are bound to the first `arguments` slots.
+Design design(const ir::Graph& graph, int arguments, const Target& target, bool fuse);
+
+// Adds the design's kernels to an explanation.
+void describe(const Design& design, const Target& target, const ExplainOptions& options,
+              Explanation& explanation);
+
+}  // namespace sinter::runtime

@@ -1,0 +1,142 @@
+#include "jit/kernel_cache.hpp"
+
+#include "jit/counters.hpp"
+#include "jit/log.hpp"
+
+#include <tbb/parallel_for.h>
+#include <tbb/task_arena.h>
+
+#include <chrono>
+
+namespace sinter::runtime {
+namespace {
+
+// CUDA passes at most 4 KiB of arguments.
+constexpr std::int64_t max_words = 400;
+// A family whose numbers keep changing in new places gets a binary that takes them all.
+constexpr std::size_t specialised_variants = 4;
+
+}  // namespace
+
+struct KernelCache::Variant {
+  std::vector<ir::Literal> literals;
+  std::vector<bool> lifted;
+
+  bool serves(const std::vector<ir::Literal>& wanted) const {
+    for (std::size_t i = 0; i < wanted.size(); ++i)
+      if (!lifted[i] && literals[i].bits != wanted[i].bits) return false;
+    return true;
+  }
+
+  // Whoever comes first compiles, and the others wait. After a failure the next one tries again.
+  std::shared_ptr<const Executable> executable(const Target& target, const ir::Loops& loops) {
+    const std::scoped_lock lock(mutex);
+    if (compiled) return compiled;
+    const auto start = std::chrono::steady_clock::now();
+    const ir::Loops general = ir::lift_literals(loops, lifted);
+    if (logs(LogLevel::trace)) write_log(LogLevel::trace, "compiling\n" + to_string(general));
+    compiled = target.compile(general);
+    ++counters.compiles;
+    log(LogLevel::info, "compiled {} instructions for {} in {:.1f} ms, with {} numbers as arguments",
+        general.instrs.size(), target.name(),
+        std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count(),
+        general.words - loops.words);
+    return compiled;
+  }
+
+  std::mutex mutex;
+  std::shared_ptr<const Executable> compiled;
+};
+
+std::pair<std::shared_ptr<KernelCache::Variant>, bool> KernelCache::claim(const ir::Skeleton& skeleton,
+                                                                          int words) {
+  Lru<Family>::Entries evicted;
+  const std::scoped_lock lock(mutex_);
+  Family& family = families_[skeleton.structure];
+  for (const auto& variant : family)
+    if (variant->serves(skeleton.literals)) return {variant, false};
+
+  const std::vector<ir::Literal>& literals = skeleton.literals;
+  auto variant = std::make_shared<Variant>();
+  variant->literals = literals;
+  variant->lifted.resize(literals.size());
+  if (!family.empty()) {
+    const Variant& last = *family.back();
+    const auto changed = [&](std::size_t i) {
+      return last.lifted[i] || last.literals[i].bits != literals[i].bits;
+    };
+    bool sizes_change = false;
+    for (std::size_t i = 0; i < literals.size(); ++i) sizes_change |= literals[i].is_bound && changed(i);
+    for (std::size_t i = 0; i < literals.size(); ++i)
+      variant->lifted[i] =
+          changed(i) || (literals[i].is_bound && sizes_change) ||
+          (family.size() >= specialised_variants && words + std::ssize(literals) <= max_words);
+    if (words + std::ranges::count(variant->lifted, true) > max_words)
+      variant->lifted.assign(literals.size(), false);
+  }
+  family.push_back(variant);
+  ++size_;
+  evicted = shrink_to(limit_);
+  return {variant, true};
+}
+
+std::vector<Binary> KernelCache::find_or_compile(const Target& target,
+                                                 std::span<const ir::Loops* const> kernels) {
+  std::vector<Binary> binaries(kernels.size());
+  std::vector<std::shared_ptr<Variant>> variants;
+  std::vector<std::size_t> missing;
+  for (std::size_t k = 0; k < kernels.size(); ++k) {
+    ir::Skeleton skeleton = ir::skeleton_of(*kernels[k]);
+    skeleton.structure.push_back(reinterpret_cast<std::intptr_t>(&target));
+    const auto [variant, is_new] = claim(skeleton, kernels[k]->words);
+    for (std::size_t i = 0; i < skeleton.literals.size(); ++i)
+      if (variant->lifted[i]) binaries[k].literals.push_back(skeleton.literals[i].bits);
+    variants.push_back(variant);
+    if (is_new) missing.push_back(k);
+  }
+
+  // Isolated, or this thread could take up one of the host's tasks that waits for this very plan.
+  if (missing.size() > 1)
+    tbb::this_task_arena::isolate([&] {
+      tbb::parallel_for(std::size_t{0}, missing.size(), [&](std::size_t i) {
+        variants[missing[i]]->executable(target, *kernels[missing[i]]);
+      });
+    });
+  for (std::size_t k = 0; k < kernels.size(); ++k)
+    binaries[k].executable = variants[k]->executable(target, *kernels[k]);
+  return binaries;
+}
+
+Lru<KernelCache::Family>::Entries KernelCache::shrink_to(std::int64_t limit) {
+  Lru<Family>::Entries evicted;
+  while (size_ > limit) {
+    families_.evict_into(evicted);
+    size_ -= std::ssize(evicted.back().second);
+  }
+  return evicted;
+}
+
+std::int64_t KernelCache::size() const {
+  const std::scoped_lock lock(mutex_);
+  return size_;
+}
+
+void KernelCache::set_limit(std::int64_t limit) {
+  Lru<Family>::Entries evicted;
+  const std::scoped_lock lock(mutex_);
+  limit_ = limit;
+  evicted = shrink_to(limit);
+}
+
+void KernelCache::clear() {
+  Lru<Family>::Entries evicted;
+  const std::scoped_lock lock(mutex_);
+  evicted = shrink_to(0);
+}
+
+KernelCache& kernel_cache() {
+  static auto* const cache = new KernelCache;
+  return *cache;
+}
+
+}  // namespace sinter::runtime

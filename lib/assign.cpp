@@ -1,0 +1,146 @@
+// Writes. Inside a trace a write only gives its storage a new value; outside, it runs at once.
+#include "lib/context_impl.hpp"
+#include "lib/evaluate.hpp"
+#include "lib/node_builder.hpp"
+#include "lib/primitives.hpp"
+#include "lib/trace.hpp"
+
+#include <sinter/elementwise.hpp>
+#include <sinter/eval.hpp>
+
+#include <fmt/format.h>
+
+namespace sinter {
+namespace {
+
+using lib::Expression;
+using lib::Ref;
+using lib::Storage;
+using lib::TensorImpl;
+
+constexpr lib::Name name = "assign";
+
+void check_target(TensorImpl& target) {
+  if (target.read_only == lib::ReadOnly::const_memory)
+    throw ValueError("assign: the target was borrowed through a pointer to const, so it is never written");
+  if (target.read_only == lib::ReadOnly::rearranged)
+    throw ValueError(
+        "assign: the target is not a view, but a copy made by concat, stack, tile, pad or a reshape that no "
+        "strides can express, so its operands would not see the write; for a tensor of its own, use astype");
+  if (!target.storage().device) throw ValueError("assign: the target is a number, which has no memory");
+  if (lib::overlaps_itself(target.shape, target.strides))
+    throw ValueError(fmt::format("assign: the target, of shape {} and strides {}, overlaps itself",
+                                 to_string(target.shape), to_string(target.strides)));
+}
+
+// The source in the target's shape and dtype.
+Tensor fitted(Tensor source, TensorImpl& target) {
+  Shape shape = lib::impl_of(name, source).shape;
+  if (source.dtype() != target.dtype()) source = astype(source, target.dtype());
+  Strides strides = source.strides();
+  while (shape.size() > target.shape.size() && shape.front() == 1) {
+    shape.erase(shape.begin());
+    strides.erase(strides.begin());
+  }
+  return lib::view(name, source, target.shape, lib::broadcast_strides(name, shape, strides, target.shape));
+}
+
+// The value of the target's storage after the write. `old` is its value before, or null if none of that is
+// left.
+Ref<Expression> after_write(TensorImpl& target, lib::Operand old, const Tensor& source) {
+  const ir::Node node{.kind = old.expression ? ir::NodeKind::write : ir::NodeKind::map,
+                      .dtype = target.dtype(),
+                      .op = ir::Op::cast};
+  lib::NodeBuilder builder(name);
+  builder.place_on(*target.storage().device);
+  if (old.expression) builder.read(std::move(old), target.strides);
+  builder.read(source, source.strides());
+  return builder.build(node, target.shape, lib::memory_order(target.shape, std::span(&target.strides, 1)));
+}
+
+void assign_in_trace(TensorImpl& target, const Tensor& source) {
+  lib::Trace& trace = *lib::Trace::current();
+  auto [old, offset] = lib::operand_of(name, target);
+  Storage& storage = lib::Trace::place_of(name, target).storage;
+  // What is read back later is what memory would hold.
+  const Tensor value = ir::is_narrow_float(source.dtype())
+                           ? lib::map(name, ir::Op::quantize, source.dtype(), {source})
+                           : source;
+  if (offset == 0 && target.size() == storage.elements)
+    return storage.start_with(after_write(target, {}, value));
+
+  if (Ref<Expression> input = trace.in_memory(storage)) {
+    storage.start_with(after_write(target, {std::move(input), offset}, value));
+    return trace.wrote_in_place(storage);
+  }
+  // The function's own array may be a constant that every call must find as it was.
+  if (old->node.kind != ir::NodeKind::write) old = lib::copy_of(std::move(old));
+  storage.start_with(after_write(target, {std::move(old), offset}, value));
+}
+
+// Memory that the program reads under another name, so that the compiler cannot know it for the target's.
+bool reads_hidden_alias(const lib::Program& program, TensorImpl& target) {
+  const auto begin = runtime::word_of(target.address(target.reach().begin));
+  const auto end = runtime::word_of(target.address(target.reach().end));
+  return std::ranges::any_of(program.statements, [&](const lib::Statement& statement) {
+    const DType dtype = statement.expression->node.dtype;
+    if (!statement.is_given || (statement.memory.data == target.address(0) && dtype == target.dtype()))
+      return false;
+    const auto first = runtime::word_of(statement.memory.data);
+    return first < end && begin < first + statement.expression->elements() * ir::bytes_of(dtype);
+  });
+}
+
+lib::Piece prepare_write(TensorImpl& target, Tensor source) {
+  const auto program_of = [&] {
+    const Ref<Expression> write = after_write(target, lib::operand_of(name, target), source);
+    return lib::program_after_transfers(std::span(&write, 1));
+  };
+  lib::Program program = program_of();
+  if (reads_hidden_alias(program, target)) {
+    source = lib::copy(name, source, lib::Order::like_source);
+    eval(source);
+    program = program_of();
+  }
+  return lib::run_all_but_last(program, *target.storage().device);
+}
+
+bool lies_alike(TensorImpl& target, TensorImpl& source) {
+  if (source.dtype() != target.dtype() || source.shape != target.shape || target.size() == 0) return false;
+  for (std::size_t axis = 0; axis < target.shape.size(); ++axis)
+    if (target.shape[axis] > 1 && (target.strides[axis] != source.strides[axis] || target.strides[axis] < 0))
+      return false;
+  return lib::is_dense(target.shape, target.strides);
+}
+
+void copy_across_devices(TensorImpl& target, TensorImpl& source) {
+  lib::evaluate(name, std::array{&target.storage(), &source.storage()});
+  target.prepare_to_write();
+  lib::copy_bytes(target.address(target.offset), *target.storage().device, source.address(source.offset),
+                  *source.storage().device, lib::byte_size(target.size(), target.dtype()));
+}
+
+}  // namespace
+
+void assign(const Tensor& target_handle, Tensor source) {
+  TensorImpl& target = lib::impl_of(name, target_handle);
+  check_target(target);
+  Storage& storage = target.storage();
+  const Device device = *storage.device;
+  const bool traces = lib::Trace::current_id() != lib::untraced;
+  const bool crosses = lib::impl_of(name, source).storage().device.value_or(device) != device;
+  if (crosses && !traces && lies_alike(target, lib::impl_of(name, source)))
+    return copy_across_devices(target, lib::impl_of(name, source));
+
+  source = fitted(crosses ? source.to(device) : std::move(source), target);
+  if (target.size() == 0) return;
+  if (traces) return assign_in_trace(target, source);
+
+  lib::evaluate(name, storage);
+  // Once the source has gone, whatever still reads the old values is something that the host holds.
+  lib::Piece piece = prepare_write(target, std::move(source));
+  target.prepare_to_write();
+  lib::run(piece, device);
+}
+
+}  // namespace sinter

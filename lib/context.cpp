@@ -1,0 +1,133 @@
+#include "backends/cpu/backend.hpp"
+#include "backends/cuda/backend.hpp"
+#include "jit/counters.hpp"
+#include "jit/kernel_cache.hpp"
+#include "jit/plan_cache.hpp"
+#include "lib/context_impl.hpp"
+
+#include <fmt/format.h>
+
+namespace sinter {
+namespace {
+
+constinit thread_local detail::ContextImpl* scoped_context = nullptr;
+
+// Null if it was left out of the build.
+runtime::Backend* backend_of(DeviceType type) {
+#ifdef SINTER_WITH_CUDA
+  if (type == DeviceType::cuda) return &cuda::backend();
+#endif
+  return type == DeviceType::cpu ? &cpu::backend() : nullptr;
+}
+
+template <class Visit>
+void for_each_backend(Visit visit) {
+  for (const DeviceType type : {DeviceType::cpu, DeviceType::cuda})
+    if (runtime::Backend* backend = backend_of(type)) visit(*backend);
+}
+
+}  // namespace
+
+runtime::Queue& detail::ContextImpl::queue(Device device) {
+  if (device.ordinal() < 0 || device.ordinal() >= max_gpus)
+    throw DeviceError(
+        fmt::format("there is no device {}: ordinals go from 0 to {}", to_string(device), max_gpus - 1));
+  std::atomic<runtime::Queue*>& slot = open_[device.type() == DeviceType::cpu ? 0 : 1 + device.ordinal()];
+  if (runtime::Queue* queue = slot.load(std::memory_order_acquire)) return *queue;
+
+  runtime::Backend* backend = backend_of(device.type());
+  if (backend == nullptr)
+    throw DeviceError(
+        fmt::format("cannot use {}: sinter was built without its CUDA back end", to_string(device)));
+  const std::scoped_lock lock(mutex_);
+  if (slot.load() == nullptr) slot = owned_.emplace_back(backend->open(device.ordinal(), options)).get();
+  return *slot.load();
+}
+
+detail::ContextImpl& lib::current_context() {
+  if (scoped_context != nullptr) return *scoped_context;
+  static const auto* const default_context = new auto(std::make_shared<detail::ContextImpl>(Options{}));
+  return **default_context;
+}
+
+const runtime::Target& lib::target_for(const std::string& name, Device device) {
+  if (name.empty()) return current_context().queue(device).target();
+  const runtime::Target* target = nullptr;
+  for_each_backend(
+      [&](runtime::Backend& backend) { target = target != nullptr ? target : backend.find_target(name); });
+  if (target == nullptr)
+    throw DeviceError(fmt::format(
+        "explain: no back end of this build has a target \"{}\"; targets are named like avx2 or sm_90",
+        name));
+  return *target;
+}
+
+void lib::copy_bytes(void* to, Device to_device, const void* from, Device from_device, std::int64_t bytes) {
+  detail::ContextImpl& context = current_context();
+  if (to_device == from_device) return context.queue(to_device).copy(to, from, bytes);
+  if (from_device == Device::cpu()) return context.queue(to_device).upload(to, from, bytes);
+  if (to_device == Device::cpu()) return context.queue(from_device).download(to, from, bytes);
+  const runtime::Allocation staging = context.queue(Device::cpu()).allocate(bytes);
+  context.queue(from_device).download(staging.get(), from, bytes);
+  context.queue(to_device).upload(to, staging.get(), bytes);
+}
+
+Context::Context(const Options& options) : impl_(std::make_shared<detail::ContextImpl>(options)) {
+  if (options.threads < 0)
+    throw ValueError(
+        fmt::format("Context: threads is {}, but must be 0 (all cores) or more", options.threads));
+}
+
+Context::Context(detail::ContextImpl& impl) : impl_(impl.shared_from_this()) {}
+
+Context Context::current() { return Context(lib::current_context()); }
+
+const Options& Context::options() const { return impl_->options; }
+
+void Context::synchronize() const {
+  impl_->for_each_open_queue([](runtime::Queue& queue) { queue.synchronize(); });
+}
+
+void Context::check() const {
+  impl_->for_each_open_queue([](runtime::Queue& queue) { queue.check(); });
+}
+
+ContextScope::ContextScope(const Context& context)
+    : context_(context), outer_(std::exchange(scoped_context, context.impl_.get())) {}
+
+ContextScope::~ContextScope() { scoped_context = outer_; }
+
+void synchronize() { Context::current().synchronize(); }
+
+bool is_available(Device device) {
+  runtime::Backend* backend = backend_of(device.type());
+  return backend != nullptr && backend->is_available(device.ordinal(), lib::current_context().options);
+}
+
+bool is_available(CpuIsa isa) { return cpu::backend().is_available(0, {.cpu_isa = isa}); }
+
+Stats stats() {
+  return {.compiles = runtime::counters.compiles,
+          .launches = runtime::counters.launches,
+          .plans = runtime::counters.plans,
+          .cached_kernels = runtime::kernel_cache().size(),
+          .cached_plans = runtime::PlanCache::total_size()};
+}
+
+void set_cache_limits(const CacheLimits& limits) {
+  if (limits.kernels < 0 || limits.plans < 0 || limits.pooled_bytes < 0)
+    throw ValueError(fmt::format(
+        "set_cache_limits: no limit may be negative, but they are {} kernels, {} plans and {} bytes",
+        limits.kernels, limits.plans, limits.pooled_bytes));
+  runtime::PlanCache::set_limit(limits.plans);
+  runtime::kernel_cache().set_limit(limits.kernels);
+  for_each_backend([&](runtime::Backend& backend) { backend.limit_pools(limits.pooled_bytes); });
+}
+
+void clear_caches() {
+  runtime::PlanCache::clear_all();
+  runtime::kernel_cache().clear();
+  for_each_backend([](runtime::Backend& backend) { backend.empty_pools(); });
+}
+
+}  // namespace sinter

@@ -1,0 +1,57 @@
+// What a Context holds, and the back ends behind it.
+#pragma once
+
+#include "jit/backend.hpp"
+#include "lib/expression.hpp"
+
+#include <sinter/context.hpp>
+#include <sinter/device.hpp>
+
+#include <array>
+#include <atomic>
+#include <memory>
+#include <mutex>
+
+namespace sinter::detail {
+
+struct ContextImpl : std::enable_shared_from_this<ContextImpl> {
+  explicit ContextImpl(const Options& options) : options(options) {}
+
+  // Opened on first use. Throws DeviceError if the device is not there.
+  runtime::Queue& queue(Device device);
+
+  template <class Visit>
+  void for_each_open_queue(Visit visit) {
+    for (const auto& slot : open_)
+      if (runtime::Queue* queue = slot.load(std::memory_order_acquire)) visit(*queue);
+  }
+
+  const Options options;
+
+ private:
+  static constexpr int max_gpus = 64;
+
+  // The CPU's, then each GPU's.
+  std::array<std::atomic<runtime::Queue*>, 1 + max_gpus> open_{};
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<runtime::Queue>> owned_;
+};
+
+}  // namespace sinter::detail
+
+namespace sinter::lib {
+
+detail::ContextImpl& current_context();
+
+// The target of that name, or if the name is empty the one that the device has in the current context.
+const runtime::Target& target_for(const std::string& name, Device device);
+
+inline Memory memory_of(runtime::Allocation allocation, Device device) {
+  auto* data = static_cast<std::byte*>(allocation.get());
+  return {data, device, std::move(allocation)};
+}
+
+// Ordered with the kernels of both devices.
+void copy_bytes(void* to, Device to_device, const void* from, Device from_device, std::int64_t bytes);
+
+}  // namespace sinter::lib

@@ -1,0 +1,143 @@
+// The Tensor handle, and the ways to make one over memory.
+#include "jit/plan.hpp"
+#include "lib/context_impl.hpp"
+#include "lib/node_builder.hpp"
+#include "lib/ops/checks.hpp"
+#include "lib/ops/promotion.hpp"
+#include "lib/primitives.hpp"
+#include "lib/trace.hpp"
+
+#include <sinter/create.hpp>
+
+#include <fmt/format.h>
+
+#include <cstring>
+
+namespace sinter {
+
+using detail::TensorImpl;
+using lib::impl_of;
+
+TensorImpl* Tensor::weak(bool value) {
+  return lib::literal_tensor(ir::Scalar::of_int(DType::bool_, value ? 1 : 0)).leak();
+}
+TensorImpl* Tensor::weak(std::int64_t value) {
+  return lib::literal_tensor(ir::Scalar::of_int(DType::int64, value)).leak();
+}
+TensorImpl* Tensor::weak(double value) {
+  return lib::literal_tensor(ir::Scalar::of_float(DType::float64, value)).leak();
+}
+
+Tensor::Tensor(const Tensor& other) noexcept : impl_(lib::Ref<TensorImpl>::share(other.impl_).leak()) {}
+
+void Tensor::release() noexcept { lib::Ref<TensorImpl>::adopt(impl_); }
+
+const Shape& Tensor::shape() const { return impl_of("shape", *this).shape; }
+std::int64_t Tensor::shape(Integer axis) const {
+  return shape()[lib::check_axis("shape", axis, shape().size())];
+}
+const Strides& Tensor::strides() const { return impl_of("strides", *this).strides; }
+std::int64_t Tensor::ndim() const { return std::ssize(shape()); }
+std::int64_t Tensor::size() const { return impl_of("size", *this).size(); }
+DType Tensor::dtype() const { return impl_of("dtype", *this).dtype(); }
+
+Device Tensor::device() const {
+  const lib::Storage& storage = impl_of("device", *this).storage();
+  return storage.is_ready() ? storage.memory().device : storage.device.value_or(Device::cpu());
+}
+
+Tensor Tensor::to(Device device) const {
+  TensorImpl& self = impl_of("to", *this);
+  if (!self.storage().device)
+    return lib::copy("to", lib::ordinary("to", *this), lib::Order::like_source, device);
+  if (self.storage().device == device) return *this;
+  if (self.size() == 0) return empty(self.shape, self.dtype(), device);
+  if (!lib::is_dense(self.shape, self.strides) || self.reach().begin != self.offset)
+    return lib::copy("to", *this, lib::Order::like_source).to(device);
+
+  lib::current_context().queue(device);
+  auto [source, offset] = lib::operand_of("to", self);
+  if (source->trace != lib::untraced)
+    throw DeviceError(
+        fmt::format("to: a jit function runs on one device, so move the tensor to {} before the call",
+                    to_string(device)));
+  return lib::wrap(lib::lazy_tensor(lib::Expression::transfer(std::move(source), offset, self.size(), device),
+                                    self.shape, self.strides));
+}
+
+namespace {
+
+void check_strides(const Shape& shape, const Strides& strides, DType dtype) {
+  if (strides.size() != shape.size())
+    throw ShapeError(fmt::format("borrow: shape {} needs {} strides, but {} has {}", to_string(shape),
+                                 shape.size(), to_string(strides), strides.size()));
+  __int128_t span = 1;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    const __int128_t stride = strides[axis];
+    span += std::max<std::int64_t>(shape[axis] - 1, 0) * (stride < 0 ? -stride : stride);
+    if (span > ir::highest(DType::int64) / ir::bytes_of(dtype))
+      throw ShapeError(fmt::format("borrow: shape {} with strides {} reaches more bytes than int64 can count",
+                                   to_string(shape), to_string(strides)));
+  }
+}
+
+void check_pointer(const void* data, DType dtype, const Shape& shape) {
+  if (data == nullptr)
+    throw ValueError(fmt::format("borrow: the pointer is null, but shape {} has elements", to_string(shape)));
+  if ((runtime::word_of(data) & (ir::bytes_of(dtype) - 1)) != 0)
+    throw ValueError(fmt::format("borrow: {} elements must be aligned to {} bytes, but the pointer is {}",
+                                 to_string(dtype), ir::bytes_of(dtype), data));
+}
+
+}  // namespace
+
+Tensor detail::borrow(const void* data, bool writable, DType dtype, const Shape& shape,
+                      const Strides* strides, const BorrowOptions& options) {
+  lib::check_dtype("borrow", dtype);
+  lib::check_shape("borrow", shape);
+  if (options.device != Device::cpu()) lib::current_context().queue(options.device);
+  lib::Ref<TensorImpl> tensor = TensorImpl::make(dtype, options.device, 0);
+  tensor->shape = shape;
+  tensor->strides = strides != nullptr ? *strides : lib::row_major_strides(shape);
+  check_strides(shape, tensor->strides, dtype);
+  const lib::Reach reach = tensor->reach();
+  if (reach.size() > 0) check_pointer(data, dtype, shape);
+
+  tensor->offset = -reach.begin;
+  tensor->read_only = writable ? lib::ReadOnly::no : lib::ReadOnly::const_memory;
+  lib::Storage& storage = tensor->own_storage;
+  storage.elements = reach.size();
+  storage.is_borrowed = true;
+  auto* lowest = static_cast<std::byte*>(const_cast<void*>(data)) + reach.begin * ir::bytes_of(dtype);
+  storage.start_with(lib::Memory{lowest, options.device, options.owner});
+  return lib::wrap(std::move(tensor));
+}
+
+Tensor empty(const Shape& shape, DType dtype, Device device) {
+  lib::check_dtype("empty", dtype);
+  lib::check_shape("empty", shape);
+  runtime::Allocation memory =
+      lib::current_context().queue(device).allocate(lib::byte_size(product(shape), dtype));
+  lib::Ref<TensorImpl> tensor = TensorImpl::make(dtype, device, product(shape));
+  tensor->shape = shape;
+  tensor->strides = lib::row_major_strides(shape);
+  tensor->own_storage.start_with(lib::memory_of(std::move(memory), device));
+  return lib::wrap(std::move(tensor));
+}
+
+Tensor detail::copy_of(const void* data, std::size_t count, DType dtype, const Shape& shape) {
+  lib::check_shape("tensor", shape);
+  if (std::cmp_not_equal(count, product(shape)))
+    throw ShapeError(fmt::format("tensor: shape {} has {} elements, but {} values were given",
+                                 to_string(shape), product(shape), count));
+  Tensor copy = empty(shape, dtype);
+  if (count > 0) std::memcpy(impl_of("tensor", copy).address(0), data, count * ir::bytes_of(dtype));
+  return copy;
+}
+
+Tensor tensor(const std::vector<bool>& values, const Shape& shape) {
+  const std::vector<std::uint8_t> bytes(values.begin(), values.end());
+  return detail::copy_of(bytes.data(), bytes.size(), DType::bool_, shape);
+}
+
+}  // namespace sinter
