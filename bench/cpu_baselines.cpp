@@ -7,6 +7,10 @@
 
 #include <cstring>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 namespace bench {
 namespace {
 
@@ -24,13 +28,23 @@ class Buffer {
   sinter::Tensor tensor_ = sinter::empty({copy_bytes}, sinter::DType::uint8);
 };
 
+#ifdef __SSE2__
+// memcpy bypasses the cache only past a size that glibc derives from the machine, and short of that it can
+// run at half the speed. The floor is the faster of the two.
+void* streaming_copy(void* to, const void* from, std::size_t bytes) {
+  for (std::size_t i = 0; i < bytes / sizeof(__m128i); ++i)
+    _mm_stream_si128(static_cast<__m128i*>(to) + i, _mm_load_si128(static_cast<const __m128i*>(from) + i));
+  _mm_sfence();
+  return to;
+}
+#endif
+
+template <auto Copy>
 void time_copy(benchmark::State& state) {
   const Buffer source, target;
   const int threads = tbb::this_task_arena::max_concurrency();
   const std::size_t share = copy_bytes / threads / 4096 * 4096;
-  const auto copy_share = [&](int i) {
-    std::memcpy(target.data() + i * share, source.data() + i * share, share);
-  };
+  const auto copy_share = [&](int i) { Copy(target.data() + i * share, source.data() + i * share, share); };
   const auto copy = [&] { tbb::parallel_for(0, threads, copy_share, tbb::static_partitioner()); };
   copy();
   time_work(state, copy, [] {});
@@ -39,6 +53,11 @@ void time_copy(benchmark::State& state) {
 
 }  // namespace
 
-void add_cpu_baselines() { add(sinter::Device::cpu(), "copy", time_copy, 0.1); }
+void add_cpu_baselines() {
+  add(sinter::Device::cpu(), "copy/memcpy", time_copy<std::memcpy>, 0.05);
+#ifdef __SSE2__
+  add(sinter::Device::cpu(), "copy/streaming", time_copy<streaming_copy>, 0.05);
+#endif
+}
 
 }  // namespace bench

@@ -12,11 +12,11 @@ void add_workloads(sinter::Device device);
 // "DEVICE/latency/" and "first_call", "warm_call" or "warm_call_with_borrow".
 void add_latencies(sinter::Device device);
 
-// "cpu/copy", with the counter "bytes".
+// "cpu/copy/METHOD", with the counter "bytes".
 void add_cpu_baselines();
 
-// "cuda/copy", with the counter "bytes", and "cuda/latency/bare_launch". It opens the driver and makes the
-// GPU's primary context current, as it is in any host that uses CUDA.
+// "cuda/copy/driver", with the counter "bytes", and "cuda/latency/bare_launch". It opens the driver and makes
+// the GPU's primary context current, as it is in any host that uses CUDA.
 void add_cuda_baselines();
 
 }  // namespace bench

@@ -62,7 +62,12 @@ double TableReporter::counter(const std::string& name, const std::string& counte
 }
 
 double TableReporter::copy_bytes_per_microsecond(const std::string& device) const {
-  return counter(device + "/copy", "bytes") / microseconds(device + "/copy");
+  double fastest = missing;
+  for (const auto& [name, measurement] : measurements_) {
+    if (name.starts_with(device + "/copy/"))
+      fastest = std::fmax(fastest, counter(name, "bytes") / measurement.microseconds);
+  }
+  return fastest;
 }
 
 void TableReporter::print_workloads(const std::string& device, const std::string& size) const {
