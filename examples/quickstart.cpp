@@ -7,7 +7,7 @@ using sinter::keepdims;
 using sinter::Tensor;
 
 int main() {
-  // Traced and compiled on its first call. The six operators become one kernel.
+  // Traced and compiled on its first call. The whole body becomes one kernel.
   const auto probabilities = sinter::jit([](const Tensor& x, const Tensor& temperature) {
     const Tensor e = exp((x - max(x, -1, keepdims)) / temperature);
     return e / sum(e, -1, keepdims);
