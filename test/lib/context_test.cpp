@@ -126,7 +126,7 @@ TEST_CASE("a changing scalar compiles at most 2 kernels", "[context]") {
     sn::clear_caches();
     const Tensor x = floats({2}, place);
     const Cost cost = cost_of([&] {
-      for (int step = -20; step < 100; ++step) CHECK((x * (0.5 * step) + step).item<int>() == 2 * step);
+      for (int step = -20; step < 100; ++step) CHECK((x * (0.5 * step) + step).item<float>() == 2 * step);
     });
     CHECK(cost.compiles <= 2);
   });
@@ -147,7 +147,7 @@ TEST_CASE("the caches keep within their limits, and drop the least recently used
       CHECK(sn::stats().cached_plans <= 3 + 1);
     }
     CHECK(cost_of([&] { sn::eval(sn::exp(x)); }).compiles == 1);
-    CHECK(kept(x).item<int>() == 16);
+    CHECK(kept(x).item<float>() == 16);
   });
 }
 
@@ -160,8 +160,8 @@ TEST_CASE("clear_caches drops everything, and what was made still works", "[cont
     sn::clear_caches();
     CHECK(sn::stats().cached_kernels == 0);
     CHECK(sn::stats().cached_plans == 0);
-    CHECK(y.item<int>() == 9);
-    CHECK(cost_of([&] { CHECK(f(x).item<int>() == 9); }).compiles == 1);
+    CHECK(y.item<float>() == 9);
+    CHECK(cost_of([&] { CHECK(f(x).item<float>() == 9); }).compiles == 1);
   });
 }
 
@@ -175,9 +175,9 @@ TEST_CASE("threads that want one key compile it once", "[context]") {
       return sn::sum(t * t);
     });
     const Tensor shared = sn::sum(x * x * x);
-    const auto expect_once = [](int expected, const std::function<Tensor()>& result) {
+    const auto expect_once = [](float expected, const std::function<Tensor()>& result) {
       const Cost cost = cost_of([&] {
-        CHECK(on_threads(8, [&](int) { return result().item<int>(); }) == std::vector<int>(8, expected));
+        CHECK(on_threads(8, [&](int) { return result().item<float>(); }) == std::vector<float>(8, expected));
       });
       CHECK(cost.compiles == 1);
     };
@@ -196,7 +196,7 @@ TEST_CASE("threads may share inputs while another clears the caches", "[context]
       int wrong = 0;
       for (int step = 0; step < 100; ++step) {
         if (thread == 0 && step % 25 == 0) sn::clear_caches();
-        wrong += (thread % 2 == 0 ? f(x, step) : sn::sum(x * step)).item<int>() != 1000 * step;
+        wrong += (thread % 2 == 0 ? f(x, step) : sn::sum(x * step)).item<float>() != 1000 * step;
       }
       return wrong;
     });

@@ -106,7 +106,7 @@ TEST_CASE("operands of different dtypes are converted before the operator", "[un
   Exprs outputs;
   for (const DType right : all_dtypes) {
     const Expr b = input(right, {47}, special_values(right));
-    if (result_type({a, b})) outputs.insert(outputs.end(), {a + b, a / b, a < b, map("==", {a, b})});
+    outputs.insert(outputs.end(), {a + b, a / b, a < b, map("==", {a, b})});
   }
   check(outputs);
 }
@@ -158,6 +158,9 @@ TEST_CASE("promotion follows PyTorch's table", "[unary]") {
       CHECK((scalar_of(dtypes[i]) + scalar_of(dtypes[j])).dtype() == table[i][j]);
       CHECK(promote(dtypes[i], dtypes[j]) == table[i][j]);
     }
+  // PyTorch refuses these.
+  CHECK((vector_of(uint16) + vector_of(int8)).dtype() == int32);
+  CHECK((vector_of(uint32) + vector_of(int32)).dtype() == int64);
 }
 
 TEST_CASE("numbers and 0-d tensors raise the category of a result but not its width", "[unary]") {
@@ -177,12 +180,8 @@ TEST_CASE("numbers and 0-d tensors raise the category of a result but not its wi
     for (const Expr& b : others) {
       CAPTURE(a.dtype(), a.ndim(), b.dtype(), b.ndim(), b.array().weak);
       const Tensors operands = build({a, b}, sn::Device::cpu());
-      if (const std::optional<DType> dtype = result_type({a, b})) {
-        CHECK((operands[0] * operands[1]).dtype() == *dtype);
-        CHECK((operands[1] * operands[0]).dtype() == *dtype);
-      } else {
-        CHECK_THROWS_AS(operands[0] * operands[1], sn::DTypeError);
-      }
+      CHECK((operands[0] * operands[1]).dtype() == result_type({a, b}));
+      CHECK((operands[1] * operands[0]).dtype() == result_type({a, b}));
     }
 }
 

@@ -94,7 +94,6 @@ TEST_CASE("dtypes that an operator does not take are named", "[errors]") {
   CHECK_ERROR(sn::mean(integers), DTypeError, "mean", "int32");
   CHECK_ERROR(sn::var(integers), DTypeError, "var", "int32");
   CHECK_ERROR(sn::bitcast(reals, int16), DTypeError, "bitcast", "float32", "int16");
-  CHECK_ERROR(integers + sn::empty({2}, uint32), DTypeError, "int32", "uint32");
   CHECK_ERROR(reals.data<double>(), DTypeError, "float32", "float64");
   CHECK_THROWS_AS(sn::empty({2}, static_cast<DType>(200)), sn::Error);
   expect_still_working();
@@ -141,7 +140,7 @@ TEST_CASE("running out of memory is an error", "[errors]") {
     CHECK_THROWS_AS(sn::empty(exabyte, float32, place.device).data(), sn::MemoryError);
     const Tensor small = floats({1}, place) + 1;
     CHECK_THROWS_AS(sn::eval(small, sn::ones(exabyte, float32, place.device) * small), sn::MemoryError);
-    CHECK(small.item<int>() == 2);
+    CHECK(small.item<float>() == 2);
   });
 }
 

@@ -48,7 +48,7 @@ TEST_CASE("a plan made for aligned memory is not used for unaligned memory", "[j
     const Tensor numbers = sn::arange(1040, float32, place.device);
     sn::eval(numbers);
     for (const int first : {0, 1, 2, 4, 16})
-      CHECK(total(sn::slice(numbers, 0, first, first + 1024)).item<int>() == 1024 * first + 1023 * 512);
+      CHECK(total(sn::slice(numbers, 0, first, first + 1024)).item<float>() == 1024 * first + 1023 * 512);
   });
 }
 
@@ -89,13 +89,13 @@ TEST_CASE("tensors may come and go in vectors, tuples and optionals", "[jit]") {
     for (int round = 0; round < 2; ++round) {
       const auto [two, absent, negated] = f({a, b}, std::nullopt, {c, 2});
       REQUIRE(two.size() == 2);
-      CHECK(two[1].item<int>() == 210);
+      CHECK(two[1].item<float>() == 210);
       CHECK(!absent.has_value());
-      CHECK(negated[0].item<int>() == -100);
+      CHECK(negated[0].item<float>() == -100);
 
       const auto [one, present, unused] = f({a}, b, {c, 2});
       CHECK(one.size() == 1);
-      CHECK(present.value().item<int>() == 11);
+      CHECK(present.value().item<float>() == 11);
       CHECK(traces == 2);
     }
   });
@@ -195,10 +195,10 @@ TEST_CASE("an exception leaves a trace undone, and the next call traces again", 
     });
     const Tensor x = floats({1}, place);
     CHECK_THROWS_AS(f(x), std::logic_error);
-    CHECK(x.item<int>() == 1);
+    CHECK(x.item<float>() == 1);
     fails = false;
     f(x);
-    CHECK(x.item<int>() == 2);
+    CHECK(x.item<float>() == 2);
   });
 }
 
@@ -228,9 +228,9 @@ TEST_CASE("each call has results of its own", "[jit]") {
     const auto [first, zero] = f(floats({1}, place));
     sn::assign(zero, 9);
     const auto [second, another_zero] = f(floats({2}, place));
-    CHECK(first.item<int>() == 2);
-    CHECK(second.item<int>() == 3);
-    CHECK(another_zero.item<int>() == 0);
+    CHECK(first.item<float>() == 2);
+    CHECK(second.item<float>() == 3);
+    CHECK(another_zero.item<float>() == 0);
   });
 }
 

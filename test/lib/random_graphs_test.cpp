@@ -96,7 +96,6 @@ class Generator {
       return accepts(name, {x}) ? std::optional(map(name, {x})) : std::nullopt;
     }
     Exprs operands{x, partner(x)};
-    if (!result_type(operands)) return std::nullopt;
     if (random_.one_in(8)) return where(x > 0, operands[0] * 2, operands[1]);
     if (random_.one_in(2)) std::swap(operands[0], operands[1]);
     const std::string_view name = random_.one_in(2) ? random_.pick(operator_names(2))
@@ -107,7 +106,7 @@ class Generator {
 
   // Not an integer division that may be by zero, nor a power that PyTorch treats apart.
   static bool is_defined(std::string_view name, const Exprs& operands) {
-    const DType dtype = result_type(operands).value();
+    const DType dtype = result_type(operands);
     const Expr& right = operands[1];
     if (name == "pow") return !right.array().weak || !is_float(right.dtype());
     const bool divides = name == "%" || name == "remainder" || name == "fmod" || name.ends_with("_divide");
@@ -149,7 +148,7 @@ class Generator {
     return shape;
   }
 
-  std::optional<Expr> joined(const Expr& x) {
+  Expr joined(const Expr& x) {
     const std::int64_t axis = random_.between(0, x.ndim() - 1);
     if (random_.one_in(2)) {
       std::vector<sn::PadWidth> widths(x.ndim());
@@ -161,10 +160,10 @@ class Generator {
     const std::int64_t cut = random_.between(0, x.shape()[axis]);
     const Exprs pieces =
         random_.one_in(2) ? Exprs{x, fresh(shape)} : Exprs{slice(x, axis, cut), slice(x, axis, 0, cut)};
-    return result_type(pieces) ? std::optional(concat(pieces, axis)) : std::nullopt;
+    return concat(pieces, axis);
   }
 
-  std::optional<Expr> reduced(const Expr& x) {
+  Expr reduced(const Expr& x) {
     Ints axes;
     for (std::int64_t axis = 0; axis < x.ndim(); ++axis)
       if (random_.one_in(3)) axes.push_back(axis);
@@ -172,8 +171,7 @@ class Generator {
     if (is_float(x.dtype()) && random_.one_in(8)) return softmax(x, axes);
     const std::string_view name = random_.one_in(3) ? "sum" : random_.pick(reduction_names(x.dtype()));
     if (random_.one_in(2)) return reduce(name, x, axes, {.keepdims = random_.one_in(2)});
-    const Exprs read_back{x, reduce(name, x, axes, sn::keepdims)};
-    return accepts("+", read_back) ? std::optional(map("+", read_back)) : std::nullopt;
+    return x + reduce(name, x, axes, sn::keepdims);
   }
 
   Random random_;

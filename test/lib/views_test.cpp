@@ -165,7 +165,7 @@ TEST_CASE("reading converts where nothing is lost", "[views]") {
   CHECK(sn::tensor(std::vector<bool>{true, false}).to_vector<int>() == std::vector<int>{1, 0});
   CHECK(sn::tensor({sn::Float16{0x3e00}}).item<float>() == 1.5F);
   CHECK_ERROR(sn::tensor({1, 300}).to_vector<std::int8_t>(), Error, "300", "int8");
-  CHECK_ERROR(sn::tensor({1.5F}).item<int>(), Error, "1.5");
+  CHECK_ERROR(sn::tensor({1.5F}).item<int>(), Error, "fraction");
 }
 
 TEST_CASE("printing", "[views]") {

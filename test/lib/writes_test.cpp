@@ -83,7 +83,7 @@ TEST_CASE("an expression built before a call keeps the values that the call over
     const Tensor x = floats({1, 2, 3}, place);
     const Tensor before = sn::sum(sn::flip(x) * 2) + 1;
     write({x});
-    CHECK(before.item<int>() == 13);
+    CHECK(before.item<float>() == 13);
     CHECK(values_of(x) == Values{1, 0, 0});
   });
 }
@@ -211,7 +211,7 @@ TEST_CASE("a captured tensor can hold state between calls", "[writes]") {
     const Tensor total = floats({0}, place);
     const auto add = sn::jit([total](const Tensor& amount) { sn::assign(total, total + amount); });
     for (int amount = 1; amount <= 4; ++amount) add(amount);
-    CHECK(total.item<int>() == 10);
+    CHECK(total.item<float>() == 10);
   });
 }
 

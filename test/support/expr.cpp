@@ -75,23 +75,20 @@ std::optional<Ints> broadcast(const Ints& a, const Ints& b) {
   return shape;
 }
 
-std::optional<DType> result_type(const Exprs& operands) {
+DType result_type(const Exprs& operands) {
   // Tensors with axes, tensors with none, and weak scalars.
   std::array<std::optional<DType>, 3> ranks;
   for (const Expr& x : operands) {
     std::optional<DType>& rank = ranks[x.array().weak ? 2 : x.ndim() == 0];
     const DType dtype = x.array().weak && is_float(x.dtype()) ? float32 : x.dtype();
     rank = promote(rank.value_or(dtype), dtype);
-    if (!rank) return std::nullopt;
   }
   const auto category = [](DType dtype) { return is_float(dtype) ? 2 : dtype != bool_; };
   std::optional<DType> result;
   for (const std::optional<DType>& rank : ranks)
-    if (rank && (!result || category(*rank) > category(*result))) {
+    if (rank && (!result || category(*rank) > category(*result)))
       result = promote(result.value_or(*rank), *rank);
-      if (!result) break;
-    }
-  return result;
+  return result.value();
 }
 
 std::vector<Range> as_operand(const Expr& x, DType dtype, const Ints& shape) {
@@ -113,7 +110,7 @@ std::vector<Range> as_operand(const Expr& x, DType dtype, const Ints& shape) {
 
 Expr where(const Expr& condition, const Expr& a, const Expr& b) {
   const Ints shape = broadcast(condition.shape(), broadcast(a.shape(), b.shape()).value()).value();
-  const DType dtype = result_type({a, b}).value();
+  const DType dtype = result_type({a, b});
   const std::vector<Range> holds = as_operand(condition, bool_, shape);
   const std::vector<Range> otherwise = as_operand(b, dtype, shape);
   std::vector<Range> elements = as_operand(a, dtype, shape);

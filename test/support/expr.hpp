@@ -7,6 +7,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -54,12 +55,14 @@ class Expr {
   std::shared_ptr<const Recipe> recipe_;
 };
 
+inline sn::Axes listed_or_all(const Ints& axes) { return axes.empty() ? sn::Axes() : sn::Axes(axes); }
+
 std::int64_t size_of(const Ints& shape);
 Ints dense_strides(const Ints& shape);
 // The offset of each element, in row-major order.
 Ints offsets(const Ints& shape, const Ints& strides, std::int64_t first = 0);
 std::optional<Ints> broadcast(const Ints& a, const Ints& b);
-std::optional<DType> result_type(const Exprs& operands);
+DType result_type(const Exprs& operands);
 
 // What an operator that works in `dtype` may see of `x`, broadcast to `shape`.
 std::vector<Range> as_operand(const Expr& x, DType dtype, const Ints& shape);

@@ -64,11 +64,10 @@ const Format& format_of(DType dtype) {
   return formats[static_cast<std::size_t>(dtype)];
 }
 
-std::optional<DType> promote(DType a, DType b) {
+DType promote(DType a, DType b) {
   if (a == b) return a;
   if (is_float(a) != is_float(b)) return is_float(a) ? a : b;
   if (is_float(a)) return a == float64 || b == float64 ? float64 : float32;
-  if (a == uint16 || a == uint32 || b == uint16 || b == uint32) return std::nullopt;
   const auto holds = [](DType wide, DType narrow) {
     return format_of(wide).lowest <= format_of(narrow).lowest &&
            format_of(wide).highest >= format_of(narrow).highest;

@@ -7,7 +7,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
-#include <optional>
 #include <string>
 
 namespace test {
@@ -40,8 +39,9 @@ inline bool is_float(DType dtype) { return format_of(dtype).epsilon != 0; }
 inline bool is_narrow(DType dtype) { return dtype == float16 || dtype == bfloat16; }
 inline DType computed_in(DType dtype) { return is_narrow(dtype) ? float32 : dtype; }
 
-// The dtype in which two tensors of equal rank meet, if there is one.
-std::optional<DType> promote(DType a, DType b);
+// The dtype in which two tensors of equal rank meet. PyTorch refuses to mix uint16 and uint32 with other
+// integers; sinter promotes them by range too.
+DType promote(DType a, DType b);
 
 // The nearest float, or the integer with the same low bits. For an integer dtype `value` is an int64.
 Real fit(Real value, DType dtype);

@@ -193,15 +193,14 @@ const Operator& operator_named(std::string_view name) {
 
 // The dtype that the operands are converted to.
 std::optional<DType> common_type(Rule rule, const Exprs& operands) {
-  const std::optional<DType> dtype = result_type(operands);
-  if (!dtype) return std::nullopt;
-  const auto only_if = [&](bool allowed) { return allowed ? dtype : std::nullopt; };
+  const DType dtype = result_type(operands);
+  const auto only_if = [&](bool allowed) { return allowed ? std::optional(dtype) : std::nullopt; };
   switch (rule) {
     case Rule::numeric: return only_if(dtype != bool_);
-    case Rule::bits: return only_if(!is_float(*dtype));
-    case Rule::integer: return only_if(dtype != bool_ && !is_float(*dtype));
-    case Rule::floating: return only_if(is_float(*dtype));
-    case Rule::to_float: return is_float(*dtype) ? *dtype : float32;
+    case Rule::bits: return only_if(!is_float(dtype));
+    case Rule::integer: return only_if(dtype != bool_ && !is_float(dtype));
+    case Rule::floating: return only_if(is_float(dtype));
+    case Rule::to_float: return is_float(dtype) ? dtype : float32;
     case Rule::logical: return bool_;
     default: return dtype;
   }

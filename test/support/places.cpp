@@ -37,7 +37,6 @@ std::vector<Place> find_places() {
                             cpu_place("avx512", sn::CpuIsa::avx512),
                             {"cuda", sn::Device::cuda(), {}}};
   std::erase_if(wanted, [](const Place& place) { return !is_wanted(place.name); });
-  if (wanted.empty()) throw std::invalid_argument("SINTER_TEST_PLACES names no known place");
 
   std::vector<Place> found;
   for (const Place& place : wanted) {
@@ -50,6 +49,8 @@ std::vector<Place> find_places() {
     }
   }
   if (found.empty() && requested_places() == nullptr) found.push_back(interpreter());
+  if (found.empty() && !compiles_for_absent_gpu())
+    throw std::invalid_argument("SINTER_TEST_PLACES names no place that is here");
   return found;
 }
 

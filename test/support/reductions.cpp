@@ -264,7 +264,7 @@ Expr reduce(std::string_view name, const Expr& x, const Ints& axes, const sn::Va
   const Recipe recipe{fmt::format("{} {} ddof {}", name, sn::to_string(axes), options.ddof),
                       {x},
                       [&reduction, axes, options](const Tensors& t, sn::Device) {
-                        return reduction.call(t[0], axes.empty() ? sn::Axes() : sn::Axes(axes), options);
+                        return reduction.call(t[0], listed_or_all(axes), options);
                       }};
   const Expr own(result, recipe);
   return options.dtype.value_or(own.dtype()) == own.dtype()
@@ -275,13 +275,13 @@ Expr reduce(std::string_view name, const Expr& x, const Ints& axes, const sn::Va
 Expr softmax(const Expr& x, const Ints& axes) {
   const Expr e = exp(below_max(x, axes));
   return composed("softmax", axes, e / reduce("sum", e, axes, sn::keepdims), {x},
-                  [axes](const Tensors& t) { return sn::softmax(t[0], axes); });
+                  [axes](const Tensors& t) { return sn::softmax(t[0], listed_or_all(axes)); });
 }
 
 Expr log_softmax(const Expr& x, const Ints& axes) {
   const Expr shifted = below_max(x, axes);
   return composed("log_softmax", axes, shifted - reduce("logsumexp", shifted, axes, sn::keepdims), {x},
-                  [axes](const Tensors& t) { return sn::log_softmax(t[0], axes); });
+                  [axes](const Tensors& t) { return sn::log_softmax(t[0], listed_or_all(axes)); });
 }
 
 Expr layer_norm(const Expr& x, const Ints& axes, const Expr& weight, const Expr& bias) {
@@ -290,17 +290,19 @@ Expr layer_norm(const Expr& x, const Ints& axes, const Expr& weight, const Expr&
   const Expr blurred = composed("", axes, wide, {wide}, [](const Tensors& t) { return t[0]; });
   const Expr centred = wide - reduce("mean", blurred, axes, sn::keepdims);
   const Expr scale = map("rsqrt", {reduce("var", wide, axes, sn::keepdims) + 1e-5});
-  return composed(
-      "layer_norm", axes, centred * scale * computed(weight) + computed(bias), {x, weight, bias},
-      [axes](const Tensors& t) { return sn::layer_norm(t[0], axes, {.weight = t[1], .bias = t[2]}); });
+  return composed("layer_norm", axes, centred * scale * computed(weight) + computed(bias), {x, weight, bias},
+                  [axes](const Tensors& t) {
+                    return sn::layer_norm(t[0], listed_or_all(axes), {.weight = t[1], .bias = t[2]});
+                  });
 }
 
 Expr rms_norm(const Expr& x, const Ints& axes, const Expr& weight) {
   const Expr wide = computed(x);
   const auto epsilon = static_cast<double>(format_of(wide.dtype()).epsilon);
   const Expr scale = map("rsqrt", {reduce("mean", wide * wide, axes, sn::keepdims) + epsilon});
-  return composed("rms_norm", axes, wide * scale * computed(weight), {x, weight},
-                  [axes](const Tensors& t) { return sn::rms_norm(t[0], axes, {.weight = t[1]}); });
+  return composed("rms_norm", axes, wide * scale * computed(weight), {x, weight}, [axes](const Tensors& t) {
+    return sn::rms_norm(t[0], listed_or_all(axes), {.weight = t[1]});
+  });
 }
 
 }  // namespace test

@@ -22,8 +22,6 @@ Recipe view_of(const Expr& x, std::string text, const Build& build) {
   return {std::move(text), {x}, [build](const Tensors& t, sn::Device) { return build(t[0]); }};
 }
 
-sn::Axes listed_or_all(const Ints& axes) { return axes.empty() ? sn::Axes() : sn::Axes(axes); }
-
 }  // namespace
 
 Expr reshape(const Expr& x, const Ints& shape) {
@@ -83,7 +81,7 @@ Expr flip(const Expr& x, std::int64_t axis) {
 
 Expr concat(const Exprs& pieces, std::int64_t axis) {
   const std::size_t at = position(axis, pieces[0].ndim());
-  Array result{pieces[0].shape(), result_type(pieces).value(), {}};
+  Array result{pieces[0].shape(), result_type(pieces), {}};
   result.shape[at] = 0;
   for (const Expr& piece : pieces) result.shape[at] += piece.shape()[at];
   result.elements.resize(size_of(result.shape));
