@@ -1,6 +1,7 @@
 #include "lib/ops/checks.hpp"
 
 #include "lib/layout.hpp"
+#include "lib/tensor_impl.hpp"
 
 #include <fmt/format.h>
 
@@ -9,7 +10,7 @@
 
 namespace sinter::lib {
 
-void check_tensor(Name, const Tensor& x) { x.dtype(); }
+void check_tensor(Name name, const Tensor& x) { impl_of(name, x); }
 
 void check_dtype(Name name, DType dtype) {
   if (static_cast<std::size_t>(dtype) >= ir::dtype_table.size())

@@ -23,6 +23,8 @@ Tensor filled(Name name, const Shape& shape, const Tensor& value, std::optional<
   lib::check_tensor(name, value);
   const DType type = dtype.value_or(lib::is_weak(value) ? lib::default_dtype(value.dtype()) : value.dtype());
   lib::check_dtype(name, type);
+  // Even a single element gets a device, so that it can be assigned into.
+  if (!device && lib::literal_of(value)) device = Device::cpu();
   Tensor source =
       lib::copy(name, lib::cast(name, lib::fit(name, value, type), type), lib::Order::row_major, device);
   if (device) source = source.to(*device);
