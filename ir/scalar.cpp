@@ -1,5 +1,7 @@
 #include "ir/scalar.hpp"
 
+#include "ir/float_mode.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -25,14 +27,23 @@ NarrowFormat format_of(DType dtype) {
   return dtype == DType::float16 ? NarrowFormat{10, -14} : NarrowFormat{7, -126};
 }
 
+// The volatile copies keep the compiler from moving the conversion out of the scope.
+template <class To, class From>
+To convert(From value) {
+  const DefaultFloatMode mode;
+  const volatile From before = value;
+  const volatile auto after = static_cast<To>(before);
+  return after;
+}
+
 double round_half_even(double value) { return value - std::remainder(value, 1.0); }
 
-std::uint64_t encode(NarrowFormat format, float value) {
+std::uint64_t encode(NarrowFormat format, double value) {
   if (std::isnan(value)) return 0x7fff;
   const std::uint64_t sign = std::signbit(value) ? 0x8000 : 0;
   if (std::isinf(value)) return sign | format.infinity();
   const int exponent = std::max(std::ilogb(value), format.min_exponent);
-  const double units = round_half_even(std::ldexp(std::abs(double{value}), format.mantissa_bits - exponent));
+  const double units = round_half_even(std::ldexp(std::abs(value), format.mantissa_bits - exponent));
   // The implicit bit, and a mantissa that rounded up, both carry into the exponent.
   const auto magnitude =
       (static_cast<std::uint64_t>(exponent - format.min_exponent) << format.mantissa_bits) +
@@ -62,15 +73,15 @@ std::int64_t saturate(double value, DType dtype) {
 
 Scalar Scalar::of_int(DType dtype, std::int64_t value) {
   if (dtype == DType::bool_) return {dtype, value != 0 ? 1U : 0U};
-  if (dtype == DType::float64) return of_float(dtype, static_cast<double>(value));
-  if (is_float(dtype)) return of_float(dtype, static_cast<float>(value));
+  if (dtype == DType::float64) return of_float(dtype, convert<double>(value));
+  if (is_float(dtype)) return of_float(dtype, convert<float>(value));
   return {dtype, static_cast<std::uint64_t>(value) & (~std::uint64_t{0} >> (64 - bits_of(dtype)))};
 }
 
 Scalar Scalar::of_float(DType dtype, double value) {
   if (dtype == DType::float64) return {dtype, std::bit_cast<std::uint64_t>(value)};
-  if (dtype == DType::float32) return {dtype, std::bit_cast<std::uint32_t>(static_cast<float>(value))};
-  if (is_narrow_float(dtype)) return {dtype, encode(format_of(dtype), static_cast<float>(value))};
+  if (dtype == DType::float32) return {dtype, std::bit_cast<std::uint32_t>(convert<float>(value))};
+  if (is_narrow_float(dtype)) return {dtype, encode(format_of(dtype), convert<double>(convert<float>(value)))};
   if (dtype == DType::bool_) return {dtype, value != 0 ? 1U : 0U};
   return of_int(dtype, saturate(value, truncation_type(dtype)));
 }
@@ -88,7 +99,7 @@ std::int64_t Scalar::as_int() const {
 
 double Scalar::as_float() const {
   if (dtype == DType::float64) return std::bit_cast<double>(bits);
-  if (dtype == DType::float32) return std::bit_cast<float>(static_cast<std::uint32_t>(bits));
+  if (dtype == DType::float32) return convert<double>(std::bit_cast<float>(static_cast<std::uint32_t>(bits)));
   if (is_narrow_float(dtype)) return decode(format_of(dtype), bits);
   return static_cast<double>(as_int());
 }

@@ -88,8 +88,7 @@ class Designer {
 
   void add(const ir::Kernel& kernel, const ir::Schedule& schedule, KernelReport report) {
     if (schedule.blocks() > ir::highest(DType::int32))
-      throw ShapeError(
-          fmt::format("a kernel would need {} blocks, and the limit is 2^31 - 1", schedule.blocks()));
+      throw MemoryError(fmt::format("out of memory: a result of {} elements is more than one launch can cover", kernel.points(ir::Role::parallel)));
     auto [loops, scalars] = ir::lower(kernel, schedule);
     report.schedule = to_string(schedule);
     count_bytes(kernel, report);

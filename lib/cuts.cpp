@@ -61,7 +61,7 @@ std::vector<int> cut_into_pieces(const Program& program) {
 }
 
 void keep_loop_state(Program& program) {
-  // Whether it is, or comes straight from, something that is computed again and again and that nobody holds.
+  // Whether it comes straight from a chain that nobody holds, and that has grown between evaluations.
   std::vector<bool> stale(program.statements.size());
   for (std::size_t i = 0; i < stale.size(); ++i) {
     Statement& statement = program.statements[i];
@@ -72,7 +72,11 @@ void keep_loop_state(Program& program) {
     if (statement.expression->has_handle) {
       statement.is_wanted |= reads_stale && times == 0;
     } else {
-      stale[i] = reads_stale || times >= 2;
+      const auto is_older = [&](int operand) {
+        const Expression& source = *program.statements[operand].expression;
+        return program.statements[operand].is_computed() && !source.has_handle && source.times_computed > times + 1;
+      };
+      stale[i] = reads_stale || (times > 0 && std::ranges::any_of(statement.operands, is_older));
     }
   }
 }

@@ -22,7 +22,6 @@ sinter_lib = shared_library(
     'trace.cpp',
     'traced_function.cpp',
   ) + ops_sources,
-  cpp_args: cuda_dep.found() ? ['-DSINTER_WITH_CUDA'] : [],
   include_directories: internal_includes,
   dependencies: [jit_dep, cpu_dep, cuda_dep],
   gnu_symbol_visibility: 'inlineshidden',

@@ -30,10 +30,12 @@ bool wants_compacting(TensorImpl& tensor) {
 
 void convert(const std::byte* from, DType dtype, std::byte* to, DType as) {
   const ir::Scalar value = ir::Scalar::load(dtype, from);
-  if (!ir::is_float(as) && (value.as_int() < ir::lowest(as) || value.as_int() > ir::highest(as)))
-    throw ValueError(
-        fmt::format("{}: the value {} does not fit in {}", name, to_string(value), to_string(as)));
-  value.cast(as).store(to);
+  const ir::Scalar result = value.cast(as);
+  // 2^63 saturates to the highest int64, which as a double is 2^63 again.
+  const bool lost = !ir::is_float(as) && (result.as_float() != value.as_float() || (ir::is_float(dtype) && value.as_float() >= 0x1p63));
+  if (lost)
+    throw ValueError(fmt::format("{}: {} has a fraction or is out of range, so does not fit in {}; convert the tensor with astype", name, to_string(value), to_string(as)));
+  result.store(to);
 }
 
 void gather(TensorImpl& tensor, const std::byte* first, std::byte* to, DType as) {
@@ -68,9 +70,6 @@ const void* Tensor::address(DType expected) const {
 }
 
 void Tensor::read(DType as, void* container, void* (*make_room)(void*, std::size_t)) const {
-  if (ir::is_float(dtype()) && !ir::is_float(as))
-    throw DTypeError(fmt::format("{}: {} as {} would drop fractions; convert it with astype", name,
-                                 to_string(dtype()), to_string(as)));
   if (size() == 0) return;
   if (wants_compacting(*impl_))
     return lib::copy(name, *this, lib::Order::row_major).read(as, container, make_room);

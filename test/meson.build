@@ -22,7 +22,7 @@ endif
 
 unit_tests = executable(
   'unit_tests',
-  unit_test_sources + files('../lib/names.cpp'),
+  unit_test_sources,
   link_whole: test_main,
   dependencies: [ir_dep, jit_dep, cpu_dep, cuda_dep, catch2_dep],
   kwargs: test_target,

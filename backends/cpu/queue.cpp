@@ -1,6 +1,6 @@
 #include "backends/cpu/queue.hpp"
 
-#include "backends/cpu/float_mode.hpp"
+#include "ir/float_mode.hpp"
 #include "backends/cpu/program.hpp"
 
 #include <tbb/blocked_range.h>
@@ -26,7 +26,7 @@ int most_threads() {
 
 runtime::Fault run(const Program& program, std::span<const std::uint64_t> words, std::int64_t begin,
                    std::int64_t end) {
-  const DefaultFloatMode mode;
+  const ir::DefaultFloatMode mode;
   return program.run(words, begin, end);
 }
 

@@ -1,7 +1,7 @@
 #include "backends/cpu/target.hpp"
 
 #include "backends/cpu/compiler.hpp"
-#include "backends/cpu/float_mode.hpp"
+#include "ir/float_mode.hpp"
 #include "backends/cpu/interpreter.hpp"
 #include "backends/cpu/program.hpp"
 
@@ -91,7 +91,7 @@ class CompilingTarget final : public Target {
  private:
   template <class Result>
   Result translate(Result (Compiler::*stage)(const ir::Loops&, const Isa&), const ir::Loops& loops) const {
-    const DefaultFloatMode mode;  // constants are folded on this thread
+    const ir::DefaultFloatMode mode;  // constants are folded on this thread
     return (compiler().*stage)(expand_math(loops, isa().math), isa());
   }
 };

@@ -20,4 +20,8 @@ cuda_lib = static_library(
   dependencies: [jit_dep, cuda_headers_dep, dl_dep],
   kwargs: layer,
 )
-cuda_dep = declare_dependency(link_with: cuda_lib, dependencies: [jit_dep, cuda_headers_dep, dl_dep])
+cuda_dep = declare_dependency(
+  link_with: cuda_lib,
+  compile_args: '-DSINTER_WITH_CUDA',
+  dependencies: [jit_dep, cuda_headers_dep, dl_dep],
+)

@@ -1,0 +1,1 @@
+unit_test_sources += files('index_test.cpp', 'literals_test.cpp', 'schedule_test.cpp')

@@ -1,0 +1,1 @@
+unit_test_sources += files('temporaries_test.cpp')

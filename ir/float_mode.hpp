@@ -1,4 +1,4 @@
-// A host may round upwards, flush denormals or trap on NaN. Kernels must not.
+// A host may round upwards, flush denormals or trap on NaN. Kernels, and the constants in them, must not.
 #pragma once
 
 #ifdef __x86_64__
@@ -7,7 +7,7 @@
 #include <cfenv>
 #endif
 
-namespace sinter::cpu {
+namespace sinter::ir {
 
 // Puts this thread in the default floating-point mode until the scope ends.
 class DefaultFloatMode {
@@ -42,4 +42,4 @@ class DefaultFloatMode {
 #endif
 };
 
-}  // namespace sinter::cpu
+}  // namespace sinter::ir
