@@ -1,13 +1,14 @@
 #include "ir/literals.hpp"
 
-#include <algorithm>
-
 namespace sinter::ir {
 namespace {
 
-// Bool constants are masks, which decide what code is printed.
-bool is_literal(const Instr& instr) {
-  return instr.code == Code::constant && instr.type.dtype != DType::bool_;
+// The constant that an instruction is, or is a splat of. Bool ones are masks, and decide what code is
+// printed.
+const Instr* literal_in(const Loops& loops, InstrId id) {
+  const Instr& instr = loops.instrs[id];
+  if (instr.code == Code::splat) return literal_in(loops, instr.operands[0]);
+  return instr.code == Code::constant && instr.type.dtype != DType::bool_ ? &instr : nullptr;
 }
 
 bool takes_bounds(const Instr& user, const Instr& constant) {
@@ -30,9 +31,11 @@ Skeleton skeleton_of(const Loops& loops) {
 
   std::vector<std::int64_t> numbers;
   std::int64_t next = 0;
-  for (const Instr& instr : loops.instrs) {
-    numbers.push_back(is_literal(instr) ? -1 - static_cast<int>(instr.type.dtype) : next++);
-    if (is_literal(instr)) continue;
+  for (InstrId id = 0; id < std::ssize(loops.instrs); ++id) {
+    const Instr& instr = loops.instrs[id];
+    const bool is_literal = literal_in(loops, id) != nullptr;
+    numbers.push_back(is_literal ? -(instr.type.lanes << 8 | static_cast<int>(instr.type.dtype)) : next++);
+    if (is_literal) continue;
     key.push_back(static_cast<int>(instr.code) | static_cast<int>(instr.op) << 6 |
                   static_cast<int>(instr.type.dtype) << 14 | int{instr.streaming} << 20 |
                   instr.type.lanes << 21 | std::ssize(instr.operands) << 32);
@@ -41,8 +44,8 @@ Skeleton skeleton_of(const Loops& loops) {
     key.insert(key.end(), instr.picks.begin(), instr.picks.end());
     for (const InstrId operand : instr.operands) {
       key.push_back(numbers[operand]);
-      if (const Instr& source = loops.instrs[operand]; is_literal(source))
-        skeleton.literals.push_back({source.immediate, takes_bounds(instr, source)});
+      if (const Instr* literal = literal_in(loops, operand))
+        skeleton.literals.push_back({literal->immediate, takes_bounds(instr, *literal)});
     }
   }
   return skeleton;
@@ -50,24 +53,27 @@ Skeleton skeleton_of(const Loops& loops) {
 
 Loops lift_literals(const Loops& loops, const std::vector<bool>& chosen) {
   Loops lifted = loops;
-  // The new arguments go in front, outside every loop.
-  std::vector<Instr> arguments;
-  const auto added = static_cast<InstrId>(std::ranges::count(chosen, true));
+  // The new arguments go in front, outside every loop. Until their count is known, they have negative ids.
+  std::vector<Instr> front;
   auto is_chosen = chosen.begin();
-  for (Instr& instr : lifted.instrs) {
-    for (InstrId& operand : instr.operands) {
-      const Instr& source = loops.instrs[operand];
-      if (is_literal(source) && *is_chosen++) {
-        operand = static_cast<InstrId>(arguments.size());
-        arguments.push_back({.code = Code::argument,
-                             .type = source.type,
-                             .immediate = static_cast<std::uint64_t>(lifted.words++)});
-      } else {
-        operand += added;
-      }
+  for (InstrId id = 0; id < std::ssize(loops.instrs); ++id) {
+    if (literal_in(loops, id) != nullptr) continue;
+    for (InstrId& operand : lifted.instrs[id].operands) {
+      if (literal_in(loops, operand) == nullptr || !*is_chosen++) continue;
+      const Type type = loops.instrs[operand].type;
+      front.push_back({.code = Code::argument,
+                       .type = {type.dtype},
+                       .immediate = static_cast<std::uint64_t>(lifted.words++)});
+      if (type.lanes > 1)
+        front.push_back(
+            {.code = Code::splat, .type = type, .operands = {static_cast<InstrId>(front.size() - 1)}});
+      operand = -static_cast<InstrId>(front.size());
     }
   }
-  lifted.instrs.insert(lifted.instrs.begin(), arguments.begin(), arguments.end());
+  for (Instr& instr : lifted.instrs)
+    for (InstrId& operand : instr.operands)
+      operand = operand < 0 ? -operand - 1 : operand + static_cast<InstrId>(front.size());
+  lifted.instrs.insert(lifted.instrs.begin(), front.begin(), front.end());
   return lifted;
 }
 

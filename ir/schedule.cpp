@@ -55,6 +55,7 @@ std::string to_string(const Schedule& schedule) {
         describe("reduce", dimension, schedule.lanes_reduce && &dimension == &schedule.reduced.back()));
   if (parts.empty()) parts.emplace_back("one point");
   if (schedule.keep_rows) parts.emplace_back("keep rows");
+  if (schedule.columns_inside) parts.emplace_back("columns inside");
   if (schedule.streaming) parts.emplace_back("streaming");
   if (schedule.prefetch_distance != 0)
     parts.push_back(fmt::format("prefetch {}", schedule.prefetch_distance));

@@ -27,6 +27,10 @@ struct Dimension {
   // the code whose accesses are made as vectors and transposed.
   int width = 1;
 
+  // Whether the extent is likely to be a batch size. If so the code is the same for any extent, so that all
+  // share a binary, rather than leaving out the loops and masks that this one does not need.
+  bool may_change = false;
+
   std::int64_t step() const { return std::int64_t{cluster} * unroll * threads * width; }
   std::int64_t tile() const { return serial * step(); }
   std::int64_t grid() const { return ceil_div(extent, tile()); }
@@ -54,6 +58,10 @@ struct Schedule {
   bool track_alignment = false;
   // A costly value that a later pass over the row needs again is kept in scratch memory.
   bool keep_rows = false;
+  // The loop over the last parallel dimension goes inside the reduced ones, with its states in scratch
+  // memory, so that columns are read in memory order. It takes one pass, one thread, and no parallel
+  // unrolling.
+  bool columns_inside = false;
   // Stores bypass the caches where their alignment allows.
   bool streaming = false;
   // If not zero, what is loaded this far ahead along `prefetch_axis` is prefetched.

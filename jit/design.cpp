@@ -3,10 +3,10 @@
 #include "ir/fusion.hpp"
 #include "ir/lower/lower.hpp"
 #include "ir/split.hpp"
+#include "jit/parallel.hpp"
 #include "jit/temporaries.hpp"
 
 #include <fmt/format.h>
-#include <tbb/parallel_for.h>
 
 #include <algorithm>
 #include <map>
@@ -88,7 +88,9 @@ class Designer {
 
   void add(const ir::Kernel& kernel, const ir::Schedule& schedule, KernelReport report) {
     if (schedule.blocks() > ir::highest(DType::int32))
-      throw MemoryError(fmt::format("out of memory: a result of {} elements is more than one launch can cover", kernel.points(ir::Role::parallel)));
+      throw MemoryError(
+          fmt::format("out of memory: a result of {} elements is more than one launch can cover",
+                      kernel.points(ir::Role::parallel)));
     auto [loops, scalars] = ir::lower(kernel, schedule);
     report.schedule = to_string(schedule);
     count_bytes(kernel, report);
@@ -150,7 +152,7 @@ void describe(const Design& design, const Target& target, const ExplainOptions& 
   const std::size_t first = explanation.kernels.size();
   for (const KernelDesign& kernel : design.kernels) explanation.kernels.push_back(kernel.report);
   if (!options.source && !options.assembly) return;
-  tbb::parallel_for(std::size_t{0}, design.kernels.size(), [&](std::size_t k) {
+  in_parallel(design.kernels.size(), [&](std::size_t k) {
     KernelReport& report = explanation.kernels[first + k];
     if (options.source) report.source = target.source(design.kernels[k].loops);
     if (options.assembly) report.assembly = target.assembly(design.kernels[k].loops);

@@ -2,9 +2,7 @@
 
 #include "jit/counters.hpp"
 #include "jit/log.hpp"
-
-#include <tbb/parallel_for.h>
-#include <tbb/task_arena.h>
+#include "jit/parallel.hpp"
 
 #include <chrono>
 
@@ -95,13 +93,8 @@ std::vector<Binary> KernelCache::find_or_compile(const Target& target,
     if (is_new) missing.push_back(k);
   }
 
-  // Isolated, or this thread could take up one of the host's tasks that waits for this very plan.
-  if (missing.size() > 1)
-    tbb::this_task_arena::isolate([&] {
-      tbb::parallel_for(std::size_t{0}, missing.size(), [&](std::size_t i) {
-        variants[missing[i]]->executable(target, *kernels[missing[i]]);
-      });
-    });
+  in_parallel(missing.size(),
+              [&](std::size_t i) { variants[missing[i]]->executable(target, *kernels[missing[i]]); });
   for (std::size_t k = 0; k < kernels.size(); ++k)
     binaries[k].executable = variants[k]->executable(target, *kernels[k]);
   return binaries;

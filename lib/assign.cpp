@@ -74,7 +74,8 @@ void assign_in_trace(TensorImpl& target, const Tensor& source) {
     return trace.wrote_in_place(storage);
   }
   // The function's own array may be a constant that every call must find as it was.
-  if (old->node.kind != ir::NodeKind::write) old = lib::copy_of(std::move(old));
+  if (old->node.kind != ir::NodeKind::write || old->state().operands.empty())
+    old = lib::copy_of(std::move(old));
   storage.start_with(after_write(target, {std::move(old), offset}, value));
 }
 
@@ -92,8 +93,12 @@ bool reads_hidden_alias(const lib::Program& program, TensorImpl& target) {
 }
 
 lib::Piece prepare_write(TensorImpl& target, Tensor source) {
+  // Not the storage's own expression, which another thread's write may move to a copy.
+  const Storage& storage = target.storage();
+  const Ref<Expression> memory =
+      Expression::in_memory(storage.memory(), storage.dtype, storage.elements, storage.device);
   const auto program_of = [&] {
-    const Ref<Expression> write = after_write(target, lib::operand_of(name, target), source);
+    const Ref<Expression> write = after_write(target, {memory, target.offset}, source);
     return lib::program_after_transfers(std::span(&write, 1));
   };
   lib::Program program = program_of();

@@ -7,6 +7,8 @@ namespace {
 
 // A piece computes at most this many statements, and unless it is the last, at least half as many.
 constexpr std::size_t piece_size = 1024;
+// A chain that has grown between this many evaluations is taken for a loop.
+constexpr int loop_turns = 3;
 
 double bytes_of(const Statement& statement) {
   return static_cast<double>(statement.expression->elements()) *
@@ -60,25 +62,25 @@ std::vector<int> cut_into_pieces(const Program& program) {
   return ends;
 }
 
-void keep_loop_state(Program& program) {
-  // Whether it comes straight from a chain that nobody holds, and that has grown between evaluations.
-  std::vector<bool> stale(program.statements.size());
-  for (std::size_t i = 0; i < stale.size(); ++i) {
+bool keep_loop_state(Program& program) {
+  // Through how many evaluations the chain that leads to each statement has been growing.
+  std::vector<int> turns(program.statements.size());
+  bool found = false;
+  for (std::size_t i = 0; i < turns.size(); ++i) {
     Statement& statement = program.statements[i];
     if (!statement.is_computed()) continue;
-    const unsigned times = statement.expression->times_computed++;
-    const bool reads_stale =
-        std::ranges::any_of(statement.operands, [&](int operand) { return stale[operand]; });
-    if (statement.expression->has_handle) {
-      statement.is_wanted |= reads_stale && times == 0;
-    } else {
-      const auto is_older = [&](int operand) {
-        const Expression& source = *program.statements[operand].expression;
-        return program.statements[operand].is_computed() && !source.has_handle && source.times_computed > times + 1;
-      };
-      stale[i] = reads_stale || (times > 0 && std::ranges::any_of(statement.operands, is_older));
+    const unsigned times = ++statement.expression->times_computed;
+    for (const int operand : statement.operands) {
+      const Expression& source = *program.statements[operand].expression;
+      if (program.statements[operand].is_computed() && source.elements() >= statement.expression->elements())
+        turns[i] = std::max(turns[i], turns[operand] + (source.times_computed > times ? 1 : 0));
     }
+    if (turns[i] < loop_turns || times > 1 || !statement.expression->has_handle || statement.is_wanted)
+      continue;
+    found = statement.is_wanted = true;
+    turns[i] = 0;
   }
+  return found;
 }
 
 }  // namespace sinter::lib

@@ -11,7 +11,7 @@ namespace sinter::lib {
 std::vector<int> cut_into_pieces(const Program& program);
 
 // A loop that reads something of its state each turn, but never the state itself, would compute an ever
-// longer chain from its start. This marks such a state as wanted.
-void keep_loop_state(Program& program);
+// longer chain from its start. This marks such a state as wanted, and says whether there was one.
+bool keep_loop_state(Program& program);
 
 }  // namespace sinter::lib

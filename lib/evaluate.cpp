@@ -83,9 +83,12 @@ Program program_after_transfers(std::span<const Ref<Expression>> roots) {
 }
 
 Piece run_all_but_last(Program& program, Device device) {
-  keep_loop_state(program);
   std::vector<Statement>& statements = program.statements;
-  const std::vector<int> ends = cut_into_pieces(program);
+  const bool keeps_state = keep_loop_state(program);
+  std::vector<int> ends = cut_into_pieces(program);
+  // Whoever runs a write keeps no results, so that state must be settled before it.
+  if (keeps_state && statements.back().expression->node.kind == ir::NodeKind::write)
+    ends.insert(ends.end() - 1, ends.back() - 1);
   int begin = 0;
   for (const int end : std::span(ends).first(ends.size() - 1)) {
     run_and_settle(program, Piece(program, begin, end, true), device);

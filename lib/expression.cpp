@@ -21,13 +21,7 @@ Expression::Expression(ir::Node its_node, State state, std::optional<Device> dev
 
 Ref<Expression> Expression::make(ir::Node node, Operands operands, std::optional<Device> device,
                                  TraceId trace) {
-  for (std::size_t k = 0; k < operands.size(); ++k) {
-    Expression& operand = *operands[k];
-    trace = std::max(trace, operand.trace);
-    if (node.kind == ir::NodeKind::write && k == 0) continue;
-    const std::scoped_lock guard(operand.lock_);
-    operand.elements_read_ = operand.elements_read_.hull(node.reach(k));
-  }
+  for (const Ref<Expression>& operand : operands) trace = std::max(trace, operand->trace);
   return Ref<Expression>::adopt(new Expression(std::move(node), {{}, std::move(operands)}, device, trace));
 }
 
@@ -60,11 +54,6 @@ void Expression::destroy(Expression* expression) noexcept {
 Expression::State Expression::state() const {
   const std::scoped_lock guard(lock_);
   return state_;
-}
-
-ir::Range Expression::elements_read() const {
-  const std::scoped_lock guard(lock_);
-  return elements_read_;
 }
 
 // What is let go dies after the lock, since that may run the host's deleters.

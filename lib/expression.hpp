@@ -8,7 +8,7 @@
 #include <sinter/device.hpp>
 
 #include <cstddef>
-#include <limits>
+
 #include <memory>
 #include <optional>
 #include <vector>
@@ -54,8 +54,6 @@ class Expression : public Counted {
   void settle(Memory memory);
   void move_to(Memory memory);
 
-  // Bounds on what other expressions have been built to read.
-  ir::Range elements_read() const;
   std::int64_t elements() const { return elements_; }
   bool is_transfer() const { return node.kind == ir::NodeKind::input && node.is_computed(); }
 
@@ -76,7 +74,7 @@ class Expression : public Counted {
   std::int64_t elements_;
   mutable SpinLock lock_;
   State state_;
-  ir::Range elements_read_{std::numeric_limits<std::int64_t>::max(), -1};
+
   Expression* next_to_destroy_ = nullptr;
 };
 

@@ -1,10 +1,8 @@
 // Calling a jit function. The warm path here builds no graph and, but for results, allocates nothing.
 #include "jit/plan_cache.hpp"
+#include "lib/bindings.hpp"
 #include "lib/context_impl.hpp"
-#include "lib/evaluate.hpp"
 #include "lib/traced_function.hpp"
-
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <list>
@@ -12,102 +10,7 @@
 namespace sinter::detail {
 namespace {
 
-constexpr lib::Name name = "jit";
-
-using Inputs = SmallVector<TensorImpl*, 16>;
-using CallKey = decltype(Call::key);
-
-// The bytes of memory that an input reaches.
-struct Span {
-  std::uint64_t begin;
-  std::uint64_t end;
-  int input;
-};
-using Spans = SmallVector<Span, 16>;
-
-// What a call's tensors are, and where.
-struct Bindings {
-  explicit Bindings(const Call& call) {
-    SmallVector<lib::Storage*, 16> pending;
-    for (const Tensor* argument : call.tensors) {
-      TensorImpl& tensor = lib::impl_of(name, *argument);
-      inputs.push_back(&tensor);
-      if (!tensor.storage().is_ready() && tensor.size() > 0) pending.push_back(&tensor.storage());
-    }
-    if (!pending.empty()) lib::evaluate(name, pending);
-    for (TensorImpl* tensor : inputs) locate(*tensor);
-  }
-
-  void add_captured(const std::vector<Tensor>& captured) {
-    for (const Tensor& tensor : captured) {
-      inputs.push_back(&lib::impl_of(name, tensor));
-      locate(*inputs.back());
-    }
-  }
-
-  void locate(TensorImpl& tensor) {
-    const lib::Storage& storage = tensor.storage();
-    const lib::Reach reach = tensor.reach();
-    if (reach.size() == 0) return words.push_back(0);
-    if (!storage.device) return words.push_back(lib::read_scalar(storage.memory(), storage.dtype).bits);
-    const std::uint64_t begin = runtime::word_of(tensor.address(reach.begin));
-    spans.push_back(
-        {begin, begin + reach.size() * ir::bytes_of(storage.dtype), static_cast<int>(words.size())});
-    words.push_back(begin);
-  }
-
-  void append_layouts(CallKey& key) const {
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-      TensorImpl& tensor = *inputs[i];
-      const std::optional<Device>& device = tensor.storage().device;
-      const std::int64_t place = device
-                                     ? 1 + std::countr_zero(words[i] | 16) +
-                                           (static_cast<int>(device->type()) << 4) + (device->ordinal() << 8)
-                                     : 0;
-      key.push_back(static_cast<int>(tensor.dtype()) | int{tensor.is_weak} << 8 |
-                    static_cast<int>(tensor.read_only) << 10 | std::ssize(tensor.shape) << 16 | place << 24);
-      for (const std::int64_t extent : tensor.shape) key.push_back(extent);
-      for (const std::int64_t stride : tensor.strides) key.push_back(stride);
-    }
-  }
-
-  // Inputs that are only read may overlap as they like.
-  lib::Overlaps overlaps(const std::vector<int>& written) {
-    lib::Overlaps found;
-    std::sort(spans.begin(), spans.end(), [](const Span& a, const Span& b) {
-      return std::tie(a.begin, a.input) < std::tie(b.begin, b.input);
-    });
-    for (const Span *first = spans.begin(), *last = first; first != spans.end(); first = last) {
-      std::uint64_t end = first->end;
-      for (++last; last != spans.end() && last->begin < end; ++last) end = std::max(end, last->end);
-      const auto is_written = [&](const Span& span) {
-        return std::ranges::binary_search(written, span.input);
-      };
-      if (last - first > 1 && std::any_of(first, last, is_written)) share_memory({first, last}, end, found);
-    }
-    return found;
-  }
-
-  void share_memory(std::span<const Span> sharers, std::uint64_t end, lib::Overlaps& found) const {
-    const Span& lowest = sharers.front();
-    const DType dtype = inputs[lowest.input]->dtype();
-    const auto elements_to = [&](std::uint64_t address) {
-      return static_cast<std::int64_t>(address - lowest.begin) / ir::bytes_of(dtype);
-    };
-    found.resize(inputs.size());
-    for (const Span& span : sharers) {
-      if (inputs[span.input]->dtype() != dtype)
-        throw ValueError(fmt::format(
-            "jit: tensors of {} and {} share memory that the function writes; they must have one dtype",
-            to_string(dtype), to_string(inputs[span.input]->dtype())));
-      found[span.input] = {lowest.input, elements_to(end), elements_to(span.begin)};
-    }
-  }
-
-  Inputs inputs;
-  runtime::Words words;
-  Spans spans;
-};
+using lib::Bindings;
 
 struct Compiled {
   Compiled(lib::TracedFunction traced, ContextImpl& context) : function(std::move(traced)) {
@@ -159,13 +62,13 @@ class PlanTable::Impl {
   void run(Call& call) {
     ContextImpl& context = lib::current_context();
     Bindings bindings(call);
-    CallKey& key = call.key;
+    auto& key = call.key;
     key.push_back(static_cast<int>(context.options.cpu_isa) << 1 | int{context.options.fuse});
     for (const Opaque& value : call.opaque) key.push_back(opaque_.number_of(value, call.opaque.size()));
     bindings.append_layouts(key);
 
     auto compiled = plans_.find_or_make<Compiled>(key, [&] { return Compiled({call, {}, {}}, context); });
-    bindings.add_captured(compiled->function.captured);
+    if (!compiled->function.captured.empty()) bindings.add_captured(compiled->function.captured);
     // What a function writes is known only once it has been traced.
     if (!compiled->function.written.empty()) {
       if (const lib::Overlaps overlaps = bindings.overlaps(compiled->function.written); !overlaps.empty()) {

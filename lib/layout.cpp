@@ -141,15 +141,6 @@ Strides dense_strides(const Shape& shape, const Dims& order) {
   return strides;
 }
 
-Reach reach_of(const Shape& shape, const Strides& strides) {
-  Reach reach{0, 1};
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] == 0) return {};
-    (strides[axis] < 0 ? reach.begin : reach.end) += (shape[axis] - 1) * strides[axis];
-  }
-  return reach;
-}
-
 bool is_dense(const Shape& shape, const Strides& strides) {
   if (product(shape) == 0) return true;
   std::int64_t covered = 1;

@@ -6,6 +6,7 @@
 #include <sinter/dtype.hpp>
 #include <sinter/shape.hpp>
 
+#include <algorithm>
 #include <cstdint>
 #include <string_view>
 
@@ -44,7 +45,17 @@ struct Reach {
 
   std::int64_t size() const { return end - begin; }
 };
-Reach reach_of(const Shape& shape, const Strides& strides);
+
+inline Reach reach_of(const Shape& shape, const Strides& strides) {
+  Reach reach{0, 1};
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 0) return {};
+    const std::int64_t span = (shape[axis] - 1) * strides[axis];
+    reach.begin += std::min<std::int64_t>(span, 0);
+    reach.end += std::max<std::int64_t>(span, 0);
+  }
+  return reach;
+}
 
 // Whether the elements fill their reach, each place once.
 bool is_dense(const Shape& shape, const Strides& strides);

@@ -4,6 +4,7 @@ sinter_lib = shared_library(
   'sinter',
   files(
     'assign.cpp',
+    'bindings.cpp',
     'context.cpp',
     'cuts.cpp',
     'evaluate.cpp',

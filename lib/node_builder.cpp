@@ -34,7 +34,7 @@ Operand operand_of(Name name, TensorImpl& tensor) {
     return {Expression::make(constant, {}, std::nullopt), 0};
   }
   const auto [storage, offset] = Trace::place_of(name, tensor);
-  Ref<Expression> expression = storage.expression();
+  Ref<Expression> expression = storage.expression(tensor.reach());
   if (expression->trace != untraced && expression->trace != Trace::current_id())
     refuse_traced(name, expression->trace);
   return {std::move(expression), offset};

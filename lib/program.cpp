@@ -89,12 +89,12 @@ class PieceBuilder {
           memory.data == nullptr ? nullptr : memory.data + input.reach.lo * ir::bytes_of(dtype);
       input.id = piece_.graph.add({.kind = ir::NodeKind::input,
                                    .dtype = dtype,
-                                   .alignment = alignment_of(start),
+                                   .alignment = alignment_of(runtime::word_of(start)),
                                    .number = std::ssize(piece_.words),
                                    .extents = {input.reach.hi - input.reach.lo + 1}});
       piece_.words.push_back(runtime::word_of(start));
-      piece_.inputs.push_back(memory);
     }
+    piece_.inputs.push_back(memory);
     access.node = input.id;
     access.offset -= input.reach.lo;
   }

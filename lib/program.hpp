@@ -46,7 +46,7 @@ struct Piece {
 };
 
 // What the key knows about an address.
-inline int alignment_of(const void* address) { return 1 << std::countr_zero(runtime::word_of(address) | 16); }
+inline int alignment_of(std::uint64_t address) { return 1 << std::countr_zero(address | 16); }
 
 // The single value in this memory.
 ir::Scalar read_scalar(const Memory& memory, DType dtype);

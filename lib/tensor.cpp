@@ -11,6 +11,7 @@
 
 #include <fmt/format.h>
 
+#include <bit>
 #include <cstring>
 
 namespace sinter {
@@ -75,7 +76,7 @@ void check_strides(const Shape& shape, const Strides& strides, DType dtype) {
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     const __int128_t stride = strides[axis];
     span += std::max<std::int64_t>(shape[axis] - 1, 0) * (stride < 0 ? -stride : stride);
-    if (span > ir::highest(DType::int64) / ir::bytes_of(dtype))
+    if (span > ir::highest(DType::int64) >> std::countr_zero<unsigned>(ir::bytes_of(dtype)))
       throw ShapeError(fmt::format("borrow: shape {} with strides {} reaches more bytes than int64 can count",
                                    to_string(shape), to_string(strides)));
   }
@@ -96,9 +97,13 @@ Tensor detail::borrow(const void* data, bool writable, DType dtype, const Shape&
   lib::check_dtype("borrow", dtype);
   lib::check_shape("borrow", shape);
   if (options.device != Device::cpu()) lib::current_context().queue(options.device);
-  lib::Ref<TensorImpl> tensor = TensorImpl::make(dtype, options.device, 0);
+  lib::Ref<TensorImpl> tensor = TensorImpl::make();
   tensor->shape = shape;
-  tensor->strides = strides != nullptr ? *strides : lib::row_major_strides(shape);
+  if (strides != nullptr) {
+    tensor->strides = *strides;
+  } else {
+    tensor->strides = lib::row_major_strides(shape);
+  }
   check_strides(shape, tensor->strides, dtype);
   const lib::Reach reach = tensor->reach();
   if (reach.size() > 0) check_pointer(data, dtype, shape);
@@ -106,6 +111,8 @@ Tensor detail::borrow(const void* data, bool writable, DType dtype, const Shape&
   tensor->offset = -reach.begin;
   tensor->read_only = writable ? lib::ReadOnly::no : lib::ReadOnly::const_memory;
   lib::Storage& storage = tensor->own_storage;
+  storage.dtype = dtype;
+  storage.device.emplace(options.device);
   storage.elements = reach.size();
   storage.is_borrowed = true;
   auto* lowest = static_cast<std::byte*>(const_cast<void*>(data)) + reach.begin * ir::bytes_of(dtype);

@@ -39,25 +39,25 @@ Ref<TensorImpl> new_impl() {
 
 }  // namespace
 
-void Storage::start_with(Memory memory) {
-  memory_ = std::move(memory);
-  ready_.store(true, std::memory_order_relaxed);
-}
-
 void Storage::start_with(Ref<Expression> expression) {
   ready_.store(false, std::memory_order_relaxed);
   hold(std::move(expression));
 }
 
-Ref<Expression> Storage::hold(Ref<Expression> expression) {
+void Storage::hold(Ref<Expression> expression) {
   if (expression_) expression_->has_handle.store(false, std::memory_order_relaxed);
   if (expression) expression->has_handle.store(true, std::memory_order_relaxed);
-  return std::exchange(expression_, std::move(expression));
+  has_expression_.store(static_cast<bool>(expression), std::memory_order_release);
+  expression_ = std::move(expression);
+  read_ = {};
 }
 
-Ref<Expression> Storage::expression() {
+Ref<Expression> Storage::expression(Reach read) {
   const std::scoped_lock guard(lock_);
   if (!expression_) hold(Expression::in_memory(memory_, dtype, elements, device));
+  if (read.size() > 0)
+    read_ =
+        read_.size() == 0 ? read : Reach{std::min(read_.begin, read.begin), std::max(read_.end, read.end)};
   return expression_;
 }
 
@@ -69,13 +69,13 @@ void Storage::settle() {
 }
 
 void Storage::prepare_to_write(Reach written) {
+  if (!has_expression_.load(std::memory_order_acquire)) return;
   const std::scoped_lock guard(lock_);
   if (!expression_) return;
   if (expression_->is_shared()) {
-    const ir::Range read = expression_->elements_read();
-    if (!read.overlaps({written.begin, written.end - 1})) return;
-    const std::int64_t skipped = read.lo / input_grain * input_grain * ir::bytes_of(dtype);
-    const std::int64_t bytes = byte_size(read.hi + 1, dtype) - skipped;
+    if (written.end <= read_.begin || read_.end <= written.begin) return;
+    const std::int64_t skipped = read_.begin / input_grain * input_grain * ir::bytes_of(dtype);
+    const std::int64_t bytes = byte_size(read_.end, dtype) - skipped;
     runtime::Queue& queue = current_context().queue(memory_.device);
     Memory copy = memory_of(queue.allocate(bytes), memory_.device);
     queue.copy(copy.data, memory_.data + skipped, bytes);
@@ -110,13 +110,9 @@ Ref<TensorImpl> literal_tensor(ir::Scalar value) {
 
 namespace sinter::detail {
 
-lib::Ref<TensorImpl> TensorImpl::make(DType dtype, std::optional<Device> device, std::int64_t elements) {
+lib::Ref<TensorImpl> TensorImpl::make() {
   lib::Ref<TensorImpl> impl = lib::new_impl();
-  lib::Storage& storage = impl->own_storage;
-  storage.dtype = dtype;
-  storage.device = device;
-  storage.elements = elements;
-  storage.born_in = lib::Trace::current_id();
+  impl->own_storage.born_in = lib::Trace::current_id();
   return impl;
 }
 

@@ -20,18 +20,23 @@ class Storage {
   Storage() = default;
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
-  ~Storage() { hold({}); }
+  ~Storage() {
+    if (expression_) hold({});
+  }
 
   bool is_ready() const { return ready_.load(std::memory_order_acquire); }
   // Only once it is ready. From then on its address never changes.
   const Memory& memory() const { return memory_; }
 
   // These two are for a storage that no other thread has seen yet, or that a trace owns.
-  void start_with(Memory memory);
+  void start_with(Memory memory) {
+    memory_ = std::move(memory);
+    ready_.store(true, std::memory_order_relaxed);
+  }
   void start_with(Ref<Expression> expression);
 
-  // Its present value.
-  Ref<Expression> expression();
+  // Its present value, for an expression that will read these elements of it.
+  Ref<Expression> expression(Reach read = {});
   // Takes the memory of its expression, which has been evaluated.
   void settle();
   // Gives the expressions that may still read these elements a copy of what they read.
@@ -44,13 +49,15 @@ class Storage {
   TraceId born_in = untraced;
 
  private:
-  Ref<Expression> hold(Ref<Expression> expression);
+  void hold(Ref<Expression> expression);
 
   SpinLock lock_;
   std::atomic<bool> ready_ = false;
+  std::atomic<bool> has_expression_ = false;  // spares a warm call the lock
   Memory memory_;
   // Beside memory there is one only if something has read it.
   Ref<Expression> expression_;
+  Reach read_;  // by all that was built on `expression_`
 };
 
 // Why a tensor cannot be assigned into.
@@ -62,7 +69,14 @@ namespace sinter::detail {
 
 struct TensorImpl : lib::Counted {
   // With a storage of its own, which is still to be started.
-  static lib::Ref<TensorImpl> make(DType dtype, std::optional<Device> device, std::int64_t elements);
+  static lib::Ref<TensorImpl> make();
+  static lib::Ref<TensorImpl> make(DType dtype, std::optional<Device> device, std::int64_t elements) {
+    lib::Ref<TensorImpl> impl = make();
+    impl->own_storage.dtype = dtype;
+    impl->own_storage.device = device;
+    impl->own_storage.elements = elements;
+    return impl;
+  }
   static void destroy(TensorImpl* impl) noexcept;
 
   // Another view of the same storage. The offset is from the storage's start.

@@ -31,16 +31,22 @@ Trace* Trace::current() { return current_trace; }
 
 TraceId Trace::current_id() { return current_trace == nullptr ? untraced : current_trace->id_; }
 
+// What the body borrows is a new storage on each trace, so it goes by its memory.
+Trace::CaptureKey Trace::key_of(const Storage& storage) {
+  const bool borrowed_by_body = storage.is_borrowed && storage.born_in != untraced;
+  return {borrowed_by_body ? static_cast<const void*>(storage.memory().data) : &storage, storage.elements,
+          storage.dtype};
+}
+
 Place Trace::place_of(Name name, TensorImpl& tensor) {
   Storage& own = tensor.storage();
   Trace* trace = current_trace;
   if (trace == nullptr || !own.device || (own.born_in == trace->id_ && !own.is_borrowed))
     return {own, tensor.offset};
-  if (!trace->captures_.contains(&own)) {
-    evaluate(name, own);
+  evaluate(name, own);
+  if (!trace->captures_.contains(key_of(own)))
     trace->add_input(wrap(tensor.alias({own.elements}, {1}, 0)), std::nullopt, true);
-  }
-  TensorImpl& stand_in = impl_of(name, trace->inputs_[trace->captures_.at(&own)].stand_in);
+  TensorImpl& stand_in = impl_of(name, trace->inputs_[trace->captures_.at(key_of(own))].stand_in);
   return {stand_in.storage(), stand_in.offset + tensor.offset};
 }
 
@@ -50,8 +56,8 @@ bool Trace::is_written(const Input& input) {
 }
 
 void Trace::check_unwritten(Name name, const Storage& storage) {
-  if (current_trace == nullptr) return;
-  const auto capture = current_trace->captures_.find(&storage);
+  if (current_trace == nullptr || !storage.is_ready()) return;
+  const auto capture = current_trace->captures_.find(key_of(storage));
   if (capture != current_trace->captures_.end() && is_written(current_trace->inputs_[capture->second]))
     refuse_traced(name, current_trace->id_);
 }
@@ -69,14 +75,15 @@ void Trace::add_input(const Tensor& actual, const std::optional<Overlap>& overla
                   .dtype = tensor.dtype(),
                   .number = word,
                   .extents = {elements}};
-    if (device && elements > 0) node.alignment = alignment_of(tensor.address(reach.begin - offset));
+    if (device && elements > 0)
+      node.alignment = alignment_of(runtime::word_of(tensor.address(reach.begin - offset)));
     whole = lazy_tensor(Expression::make(std::move(node), {}, device, id_), {elements}, {1});
     in_memory_[&whole->storage()] = whole->storage().expression();
   }
   Ref<TensorImpl> stand_in = whole->alias(tensor.shape, tensor.strides, offset + tensor.offset - reach.begin);
   stand_in->is_weak = tensor.is_weak;
   stand_in->read_only = tensor.read_only;
-  if (captured) captures_[&tensor.storage()] = inputs_.size();
+  if (captured) captures_[key_of(tensor.storage())] = inputs_.size();
   inputs_.push_back({actual, wrap(std::move(stand_in))});
 }
 

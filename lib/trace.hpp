@@ -3,6 +3,8 @@
 
 #include "lib/tensor_impl.hpp"
 
+#include <map>
+#include <tuple>
 #include <unordered_map>
 #include <vector>
 
@@ -59,10 +61,13 @@ class Trace {
   void wrote_in_place(Storage& storage) { in_memory_.at(&storage) = storage.expression(); }
 
  private:
+  using CaptureKey = std::tuple<const void*, std::int64_t, DType>;
+  static CaptureKey key_of(const Storage& storage);
+
   TraceId id_;
   Trace* outer_;
   std::vector<Input> inputs_;
-  std::unordered_map<const Storage*, std::size_t> captures_;
+  std::map<CaptureKey, std::size_t> captures_;
   std::unordered_map<int, Ref<TensorImpl>> storages_;  // by word
   std::unordered_map<const Storage*, Ref<Expression>> in_memory_;
 };

@@ -70,12 +70,13 @@ class ResultFinder {
 
   bool find_input(const Storage& storage, TracedFunction::Result& result) {
     const Reach own = reach_of(result.shape, result.strides);
-    for (int i = 0; i < std::ssize(trace_.inputs()); ++i) {
-      TensorImpl& input = impl_of(name, trace_.inputs()[i].stand_in);
-      const Reach reach = input.reach();
-      if (&input.storage() != &storage || result.offset + own.begin < reach.begin ||
-          result.offset + own.end > reach.end)
-        continue;
+    // Returning a tensor may have captured it only now.
+    for (auto i = inputs_.size(); i < trace_.inputs().size(); ++i)
+      inputs_.emplace(&impl_of(name, trace_.inputs()[i].stand_in).storage(), i);
+    for (auto [entry, end] = inputs_.equal_range(&storage); entry != end; ++entry) {
+      const int i = entry->second;
+      const Reach reach = impl_of(name, trace_.inputs()[i].stand_in).reach();
+      if (result.offset + own.begin < reach.begin || result.offset + own.end > reach.end) continue;
       result.input = i;
       result.offset -= reach.begin;
       return true;
@@ -84,6 +85,7 @@ class ResultFinder {
   }
 
   Trace& trace_;
+  std::multimap<const Storage*, int> inputs_;
   std::map<const Storage*, int> views_;
   std::map<const Storage*, int> outputs_;
 };

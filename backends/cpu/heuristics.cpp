@@ -4,9 +4,7 @@
 #include "ir/kernel.hpp"
 
 #include <algorithm>
-#include <bit>
-#include <cstdlib>
-#include <limits>
+
 #include <ranges>
 
 namespace sinter::cpu {
@@ -16,11 +14,6 @@ using ir::Dimension;
 using ir::Role;
 using ir::Schedule;
 using ir::Traffic;
-
-std::int64_t K(const char* name, std::int64_t value) {
-  const char* s = std::getenv(name);
-  return s ? std::atoll(s) : value;
-}
 
 // A task is some 10 us of work: well above what handing it to a thread costs.
 constexpr std::int64_t task_work = 1 << 19;
@@ -33,6 +26,14 @@ constexpr std::int64_t max_packed_work = 1024;
 // Results this large would push themselves out of the last cache before anyone read them.
 constexpr std::int64_t streaming_bytes = 16 << 20;
 constexpr std::int64_t max_kept_elements = 1 << 18;
+
+constexpr int max_lanes = 64;
+constexpr std::int64_t prefetched_elements = 1024;
+
+constexpr std::int64_t max_chunks = 1024;
+// The tile of columns whose states are swept over, and the longest run that one state takes.
+constexpr std::int64_t swept_columns = 2048;
+constexpr std::int64_t max_swept_rows = 1024;
 
 class Scheduler {
  public:
@@ -47,6 +48,9 @@ class Scheduler {
     for (const int axis : kernel.list(Role::reduced))
       schedule_.reduced.push_back(dimension_of(kernel, {axis}));
     schedule_.tail = ir::Tail::peeled;
+    if (auto& outermost = schedule_.parallel.empty() ? schedule_.reduced : schedule_.parallel;
+        !outermost.empty())
+      outermost.front().may_change = true;
   }
 
   Schedule run() && {
@@ -57,7 +61,7 @@ class Scheduler {
     }
     std::int64_t written = 0;
     for (const Traffic& access : traffic_) written += access.is_store ? access.bytes : 0;
-    schedule_.streaming = may_stream_ && written >= K("STREAM", streaming_bytes);
+    schedule_.streaming = may_stream_ && written >= streaming_bytes;
     return std::move(schedule_);
   }
 
@@ -79,29 +83,31 @@ class Scheduler {
     return dimension.extent <= max_packed_extent && dimension.extent * work_ <= max_packed_work;
   }
 
-  // Several independent vectors hide latency, until the code or the accumulators outgrow the machine.
-  int unroll_for(const Dimension& dimension, bool outermost) const {
+  // A vector of several registers interleaves their instructions, which hides the latency of long formulas:
+  // with four, a GELU takes 6.7 ms rather than 15. It stops where the code or the states outgrow the machine.
+  void widen(Dimension& dimension) const {
     int states = 0;
     for (const ir::Value& value : kernel_.values)
       if (value.kind == ir::ValueKind::reduce) states += 1 + ir::result_part(value.combiner);
-    int unroll = work_ <= K("U4", 48) ? 4 : work_ <= K("U2", 200) ? 2 : 1;
-    while (unroll > 1 &&
-           (unroll * states > unit_.registers * 3 / 4 || (!outermost && unroll * lanes_ > dimension.extent)))
-      unroll /= 2;
-    return unroll;
+    int registers = work_ <= 200 ? 4 : work_ <= 400 ? 2 : 1;
+    const auto too_wide = [&] {
+      const std::int64_t width = registers * lanes_;
+      const bool wastes_lanes = !dimension.may_change && round_up(dimension.extent, width) >
+                                                             round_up(dimension.extent, lanes_) * 9 / 8;
+      return registers * states > unit_.registers * 3 / 4 || wastes_lanes || width > max_lanes;
+    };
+    while (registers > 1 && too_wide()) registers /= 2;
+    dimension.width = registers * lanes_;
   }
 
-  // Gives a task this many points, from the innermost dimension out. Returns how many times over it could
-  // take all of them.
-  static std::int64_t fill(std::span<Dimension> dimensions, std::int64_t points, bool has_outermost = true) {
+  // Gives a task this many points, from the innermost dimension out, in equal shares.
+  static void fill(std::span<Dimension> dimensions, std::int64_t points) {
     for (Dimension& dimension : std::views::reverse(dimensions)) {
       const std::int64_t turns = ceil_div(dimension.extent, dimension.step());
       dimension.serial = std::max<std::int64_t>(points / dimension.step(), 1);
       points = std::max<std::int64_t>(points / dimension.extent, 1);
-      if (!has_outermost || &dimension != &dimensions.front())
-        dimension.serial = ceil_div(turns, ceil_div(turns, dimension.serial));
+      if (!dimension.may_change) dimension.serial = ceil_div(turns, ceil_div(turns, dimension.serial));
     }
-    return points;
   }
 
   static void move_to_back(std::vector<Dimension>& dimensions, int axis) {
@@ -113,39 +119,39 @@ class Scheduler {
     std::vector<Dimension>& parallel = schedule_.parallel;
     const std::size_t count = parallel.size();
     const Dimension inner = parallel.back();
-    if (count > 1 && inner.extent % lanes_ != 0 && packable(inner) &&
-        parallel[count - 2].extent > inner.extent) {
+    const auto across = transposed_axis(kernel_, traffic_, inner.axes[0]);
+    if (count > 1 && inner.extent % lanes_ != 0 && packable(inner) && (!across || inner.extent <= 4)) {
       // Pixels, say: the lanes go across them, and each channel has its own copy of the code.
       std::swap(parallel[count - 1], parallel[count - 2]);
       parallel[count - 2].width = static_cast<int>(inner.extent);
       parallel.back().width = lanes_;
       schedule_.tail = ir::Tail::scalar;
       fill(parallel, task_points() / inner.extent);
-    } else if (const auto across = transposed_axis(kernel_, traffic_, inner.axes[0])) {
+    } else if (across) {
       transposing(*across, inner.axes[0]);
     } else {
-      parallel.back().width = lanes_;
-      parallel.back().unroll = unroll_for(inner, count == 1);
+      widen(parallel.back());
       may_stream_ = true;
       fill(parallel, task_points());
-      if (const auto d = K("PFP", 0)) prefetch(inner.axes[0], d);
+      prefetch(inner.axes[0], prefetched_elements);
     }
   }
 
+  // Blocks of 8 rows by two vectors, in tiles of 256 rows: a + b.T of 4096 x 4096 took 6.2 ms so, 7.3 ms with
+  // blocks of 16 rows and 12.9 ms with 4.
   void transposing(int across, int inner) {
     move_to_back(schedule_.parallel, across);
     move_to_back(schedule_.parallel, inner);
     Dimension& rows = schedule_.parallel.end()[-2];
     Dimension& columns = schedule_.parallel.back();
-    const std::int64_t affordable =
-        std::bit_floor<std::uint64_t>(std::max<std::int64_t>(max_packed_work / 4 / work_, 4));
-    rows.width = static_cast<int>(std::min({rows.extent, K("TW", max_packed_extent), affordable}));
+    const bool is_cheap = work_ * 16 <= max_packed_work / 2;
+    rows.width = static_cast<int>(std::min<std::int64_t>(rows.extent, is_cheap ? 8 : 4));
     columns.width = lanes_;
-    columns.unroll = K("TU", 1);
-    rows.serial = ceil_div(std::min<std::int64_t>(rows.extent, K("TR", 128)), rows.step());
-    columns.serial = std::max<std::int64_t>(K("TT", task_points()) / rows.tile() / columns.step(), 1);
+    columns.unroll = is_cheap ? 2 : 1;
+    rows.serial = ceil_div(std::min<std::int64_t>(rows.extent, 256), rows.step());
+    columns.serial = std::max<std::int64_t>(2 * task_points() / rows.tile() / columns.step(), 1);
     schedule_.tail = ir::Tail::scalar;
-    may_stream_ = K("TS", 0);
+    may_stream_ = true;
   }
 
   // What it costs, in operations on one element, to have the lanes along `along`.
@@ -176,32 +182,26 @@ class Scheduler {
     Dimension& row = schedule_.reduced.back();
     schedule_.lanes_reduce = parallel.empty() || cost_of_lanes(row, parallel.back(), true) <
                                                      cost_of_lanes(parallel.back(), row, false);
+    if (!schedule_.lanes_reduce && !kernel_.reads_back() && reads_wide_columns()) return sweep_columns();
+
     Dimension& vectorised = schedule_.lanes_reduce ? row : parallel.back();
     Dimension* other = !schedule_.lanes_reduce ? &row : parallel.empty() ? nullptr : &parallel.back();
-    vectorised.width = lanes_;
     if (other != nullptr && worth_packing(*other, vectorised)) {
       other->width = static_cast<int>(other->extent);
+      other->may_change = false;
+      vectorised.width = lanes_;
       schedule_.tail = ir::Tail::scalar;
+
     } else {
-      vectorised.unroll = unroll_for(vectorised, false);
+      widen(vectorised);
     }
 
     const std::int64_t length = kernel_.points(Role::reduced);
     const std::int64_t strip = parallel.empty() ? 1 : parallel.back().step();
-    const bool columns = !schedule_.lanes_reduce && row.width == 1;
-    // How the row is cut depends on its shape alone, so that no thread count changes a bit of the result.
-    std::int64_t chunk = length;
-    if (!kernel_.reads_back()) {
-      if (columns && reads_columns()) {
-        chunk = std::min(length, std::max(K("CH", 128), task_points() / kernel_.points(Role::parallel)));
-      } else if (kernel_.points(Role::parallel) < machine().rows_to_fill * strip) {
-        chunk = std::min(length, task_points());
-      }
-      if (length < 4 * chunk || length * kernel_.points(Role::parallel) < 2 * task_points()) chunk = length;
-    }
-    fill(schedule_.reduced, chunk == length ? std::numeric_limits<std::int64_t>::max() : chunk, false);
-    fill(parallel,
-         std::max<std::int64_t>(task_points() / chunk, columns && chunk < length ? K("CW", 1024) : 1));
+    const bool few_rows = kernel_.points(Role::parallel) < machine().rows_to_fill * strip;
+    const std::int64_t chunk = cut_rows(
+        few_rows && !kernel_.reads_back() ? std::max(task_points(), ceil_div(length, max_chunks)) : length);
+    fill(parallel, task_points() / chunk);
 
     std::int64_t kept = strip;
     for (const Dimension& dimension : schedule_.reduced) kept *= round_up(dimension.extent, dimension.step());
@@ -209,16 +209,53 @@ class Scheduler {
     schedule_.keep_rows = kernel_.reads_back() && loops && kept <= max_kept_elements;
     may_stream_ = schedule_.lanes_reduce;
     if (schedule_.lanes_reduce && kernel_.reads_back() && !parallel.empty())
-      prefetch(parallel.back().axes[0], K("PFR", 1));
-    if (columns && reads_columns()) prefetch(parallel.back().axes[0], K("PFC", 0) * strip);
-    if (columns && reads_columns() && K("PFCR", 0)) prefetch(row.axes[0], K("PFCR", 0));
-    if (schedule_.lanes_reduce && !kernel_.reads_back()) prefetch(row.axes[0], K("PFS", 0));
+      prefetch(parallel.back().axes[0], 1);
   }
 
-  bool reads_columns() const {
-    const Traffic& largest = traffic_.front();
-    return largest.stride(schedule_.parallel.back().axes[0]) == 1 &&
-           (largest.axes & kernel_.axes_with(Role::reduced)) != 0;
+  // Cuts long rows into chunks of about this many points, and says how many a task got. That depends on the
+  // shape alone, so that no thread count changes a bit of the result.
+  std::int64_t cut_rows(std::int64_t chunk) {
+    const std::int64_t length = kernel_.points(Role::reduced);
+    // A whole array's one row is cut as soon as it is long enough, so that its code never changes.
+    const bool cuts = length >= 4 * chunk || (schedule_.parallel.empty() && !kernel_.reads_back());
+    for (Dimension& dimension : schedule_.reduced)
+      dimension.serial =
+          std::max<std::int64_t>(ceil_div(dimension.extent, dimension.step()), dimension.may_change ? 2 : 1);
+    if (cuts) fill(schedule_.reduced, chunk);
+    return cuts ? std::min(chunk, length) : length;
+  }
+
+  // Going down one strip at a time would jump through memory, and defeat the processor's prefetching.
+  bool reads_wide_columns() const {
+    const Dimension& columns = schedule_.parallel.back();
+    const auto along_rows = [&](const Traffic& access) {
+      return (access.axes & kernel_.axes_with(Role::reduced)) != 0;
+    };
+    const auto largest = std::ranges::find_if(traffic_, along_rows);
+    return columns.extent > 4 * lanes_ && largest != traffic_.end() &&
+           largest->stride(columns.axes[0]) == 1 &&
+           std::abs(largest->stride(schedule_.reduced.back().axes[0])) > 1;
+  }
+
+  void sweep_columns() {
+    Dimension& columns = schedule_.parallel.back();
+    Dimension& row = schedule_.reduced.back();
+    schedule_.columns_inside = true;
+    schedule_.parallel.front().may_change = false;
+    schedule_.reduced.front().may_change = true;
+    // Rows that lie pages apart compete for the same cache sets, so only a few can be read at once: two
+    // arrays with rows of 8 KiB took 6.2 ms two rows at a time, and 12.2 ms eight at a time.
+    const bool near = columns.extent * traffic_.front().element_bytes <= 2048;
+    columns.width = near ? lanes_ : 2 * lanes_;
+    row.unroll = work_ > 64 ? 1 : near ? 8 : 2;
+    // The states stay in their own type, so a chunk must be short enough not to drift.
+    const std::int64_t tiles = ceil_div(kernel_.points(Role::parallel), swept_columns);
+    const std::int64_t to_fill = kernel_.points(Role::reduced) * tiles / machine().rows_to_fill;
+    const std::int64_t chunk = cut_rows(std::clamp<std::int64_t>(
+        to_fill, std::max<std::int64_t>(128, task_points() / columns.extent), max_swept_rows));
+    fill(schedule_.parallel, std::max(task_points() / chunk, swept_columns));
+    columns.serial = std::min(columns.serial, swept_columns / columns.step());
+    if (near) prefetch(row.axes[0], row.unroll);
   }
 
   void prefetch(int axis, std::int64_t distance) {

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstdlib>
 #include <numeric>
 
 namespace sinter::cuda {
@@ -16,11 +15,6 @@ using ir::Role;
 using ir::Schedule;
 using ir::Traffic;
 
-std::int64_t K(const char* name, std::int64_t value) {
-  const char* s = std::getenv(name);
-  return s ? std::atoll(s) : value;
-}
-
 constexpr int access_bytes = 16;
 constexpr int block_threads = 256;
 constexpr int max_cluster = 8;
@@ -29,6 +23,8 @@ constexpr std::int64_t blocks_to_fill = 1056;
 constexpr std::int64_t threads_to_fill = 1 << 17;
 // A thread can hold this much of a row in registers.
 constexpr int held_elements = 64;
+// Unrolling stops at this much code for a thread.
+constexpr std::int64_t max_thread_work = 1024;
 // Below this a second launch costs more than the idle multiprocessors do.
 constexpr std::int64_t min_split_points = 1 << 18;
 
@@ -50,13 +46,16 @@ class Scheduler {
   }
 
   Schedule run() && {
-    if (!reduced_.empty()) {
+    if (parallel_.empty() && !reduced_.empty() && !kernel_.reads_back()) {
+      whole_array();
+    } else if (!reduced_.empty()) {
       reads_along_rows() ? rows() : columns();
     } else if (!parallel_.empty()) {
       const auto across = transposed_axis(kernel_, traffic_, parallel_.back());
       const bool tiles = across && std::min(extent(*across), extent(parallel_.back())) >= 16;
       tiles ? transposing(*across) : pointwise();
     }
+    if (!schedule_.parallel.empty()) schedule_.parallel.front().may_change = true;
     return std::move(schedule_);
   }
 
@@ -93,20 +92,16 @@ class Scheduler {
                                                     : std::gcd(width, dimension_of(kernel_, run).extent));
   }
 
-  // Several accesses in flight for each thread, unless the code is long anyway.
+  // 32 bytes in flight for each thread; 64 were no faster.
   int unroll_for(int width) const {
-    const std::int64_t wanted =
-        std::max<std::int64_t>(K("PWB", 32) / (width * traffic_.front().element_bytes), 1);
-    return static_cast<int>(
-        std::min<std::int64_t>({wanted, 4,
-                                (std::int64_t)std::bit_floor<std::uint64_t>(
-                                    std::max<std::int64_t>(K("PWW", 1024) / (work_ * width + 1), 1))}));
+    const int wanted = std::clamp(2 * access_bytes / (width * traffic_.front().element_bytes), 1, 4);
+    return work_ * width * wanted <= max_thread_work ? wanted : 1;
   }
 
   void pointwise() {
     Dimension all = dimension_of(kernel_, parallel_);
     all.width = vector_width(parallel_, true);
-    all.threads = K("PWT", block_threads);
+    all.threads = block_threads;
     if (all.extent >= 4 * threads_to_fill * all.width) all.unroll = unroll_for(all.width);
     if (all.extent % all.width != 0) schedule_.tail = ir::Tail::peeled;
     schedule_.parallel = {all};
@@ -117,8 +112,8 @@ class Scheduler {
     Dimension rows = dimension_of(kernel_, {across}), columns = dimension_of(kernel_, {parallel_.back()});
     columns.width = std::min(vector_width(columns.axes), 8);
     rows.width = std::min(vector_width(rows.axes), work_ > 32 ? 4 : 8);
-    columns.threads = K("TCT", 8);
-    rows.threads = std::min<int>(K("TT", block_threads) / columns.threads,
+    columns.threads = 16;  // a + b.T of 8192 x 8192 took 278 us so, and 290 us with 8
+    rows.threads = std::min<int>(block_threads / columns.threads,
                                  power_of_two_at_least(ceil_div(rows.extent, rows.width), block_threads));
     rows.threads = std::max(rows.threads, ir::warp_size / columns.threads);
     if (rows.width * columns.width < 4) columns.unroll = 4;
@@ -139,13 +134,24 @@ class Scheduler {
     return along != across ? along > across : kernel_.points(Role::parallel) < threads_to_fill;
   }
 
+  void whole_array() {
+    Dimension all = dimension_of(kernel_, reduced_);
+    all.width = vector_width(reduced_, true);
+    all.threads = block_threads;
+    all.unroll = work_ * all.width > max_thread_work / 4 ? 1 : 4;
+    all.may_change = true;
+    if (all.extent % all.width != 0) schedule_.tail = ir::Tail::peeled;
+    schedule_.lanes_reduce = true;
+    cover(all, 1);
+  }
+
   // Neighbouring threads share a row: part of a warp, some warps, or a cluster of blocks.
   void rows() {
     Dimension row = dimension_of(kernel_, reduced_), all_rows = dimension_of(kernel_, parallel_);
     row.width = vector_width(reduced_);
     const std::int64_t vectors = row.extent / row.width;
-    const int unroll = work_ * row.width > 1024 ? 1 : K("RU", 4);
-    row.threads = std::max(power_of_two_at_least(vectors, K("RMIN", 8)),
+    const int unroll = work_ * row.width > max_thread_work ? 1 : 4;
+    row.threads = std::max(power_of_two_at_least(vectors, 8),
                            power_of_two_at_least(ceil_div(vectors, unroll), block_threads));
 
     const int held = std::clamp<int>(held_elements / row.width, 1, work_ > 128 ? unroll : 16);
@@ -156,9 +162,8 @@ class Scheduler {
     row.unroll = share <= (kernel_.reads_back() ? held : unroll) ? static_cast<int>(share) : unroll;
 
     if (!parallel_.empty()) {
-      all_rows.threads = std::max<int>(K("RBT", block_threads / 2) / row.threads, 1);
-      if (row.threads < ir::warp_size && work_ <= 128)
-        all_rows.unroll = std::max<int>(K("RPU", 4) / row.unroll, 1);
+      all_rows.threads = std::max<int>(block_threads / 2 / row.threads, 1);
+      if (row.threads < ir::warp_size && work_ <= 128) all_rows.unroll = std::max<int>(4 / row.unroll, 1);
       schedule_.parallel = {all_rows};
     } else {
       row.threads = std::max(row.threads, ir::warp_size);
@@ -177,9 +182,9 @@ class Scheduler {
     const std::int64_t vectors = strip.extent / strip.width;
     strip.threads = power_of_two_at_least(vectors, vectors >= threads_to_fill ? block_threads
                                                    : narrow && vectors < 4096 ? 8
-                                                                              : K("CT", ir::warp_size));
+                                                                              : ir::warp_size);
     column.threads = block_threads / strip.threads;
-    column.unroll = work_ * strip.width > 256 ? 1 : K("CU", 4);
+    column.unroll = work_ * strip.width > 256 ? 1 : 4;
     schedule_.parallel = {strip};
     cover(column, strip.grid());
   }
@@ -190,9 +195,13 @@ class Scheduler {
     const bool splits = !kernel_.reads_back() && blocks < blocks_to_fill / 4 && turns >= 8 &&
                         kernel_.points(Role::parallel) * reduction.extent >= min_split_points;
     reduction.serial =
-        splits ? std::max<std::int64_t>(ceil_div(turns, K("FILL", blocks_to_fill) / blocks), 2) : turns;
-    // A column's length is often the batch size, so its code should not depend on that.
-    if (!schedule_.lanes_reduce) reduction.serial = std::max<std::int64_t>(reduction.serial, 2);
+        splits
+            ? std::max<std::int64_t>(
+                  ceil_div(turns, (schedule_.lanes_reduce ? blocks_to_fill : blocks_to_fill / 2) / blocks), 2)
+            : turns;
+    // These lengths are often a batch size, so there is a loop even where one turn would do.
+    if (!schedule_.lanes_reduce || reduction.may_change)
+      reduction.serial = std::max<std::int64_t>(reduction.serial, 2);
     schedule_.reduced = {reduction};
   }
 

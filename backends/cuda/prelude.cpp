@@ -56,6 +56,23 @@ constexpr std::array fixed_functions{
     Definition{"max_f64",
                "inline f64 max_f64(f64 a, f64 b) { return (a != a) | (b != b) ? a + b : fmax(a, b); }"},
 
+    Definition{"power", R"(template <class Float>
+inline Float power(Float x, Float y) {
+  const Float near = pow(x, y);
+  const bool is_whole = x == rint(x) & y == rint(y) & y >= 0;
+  return y == 1 ? x : is_whole ? rint(near) : near;
+})"},
+    Definition{"exp2_f32", R"(inline f32 exp2_f32(f32 x) {
+  const bool tiny = x < -126.0f;
+  f32 power = tiny ? x + 24.0f : x;
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(power));
+  return tiny ? power * 0x1p-24f : power;
+})"},
+    Definition{"log2_f64", R"(inline f64 log2_f64(f64 x) {
+  i32 exponent;
+  return frexp(x, &exponent) == 0.5 ? exponent - 1 : log2(x);
+})"},
+
     Definition{"widen_f16", R"(inline f32 widen_f16(f16 x) {
   f32 wide;
   asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(x));

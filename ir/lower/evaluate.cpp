@@ -1,14 +1,8 @@
 #include "ir/lower/evaluate.hpp"
 
 #include <algorithm>
-#include <bit>
 
 namespace sinter::ir {
-namespace {
-
-constexpr int scratch_alignment = 64;
-
-}  // namespace
 
 Evaluator::Evaluator(const Kernel& kernel, const Nest& nest, LoopBuilder& builder, LoopIndices& indices,
                      Memory& memory)
@@ -98,12 +92,9 @@ Site Evaluator::scratch(ValueId value, const Point& point) {
   const int columns = nest_.reduced.back().has_lanes ? 1 : nest_.parallel.back().width;
   const auto [entry, is_new] = scratch_.try_emplace({point.row, value});
   if (is_new) {
-    std::uint64_t elements = columns;
+    std::int64_t elements = columns;
     for (const Level& level : nest_.reduced) elements *= round_up(level.extent, level.step());
-    // Rounded up, so that rows of like length share a binary.
-    entry->second = memory_.add_buffer(
-        {Space::scratch, kernel_.dtype(value), static_cast<std::int64_t>(std::bit_ceil(elements)), true},
-        scratch_alignment);
+    entry->second = memory_.add_scratch(kernel_.dtype(value), elements);
   }
   return {entry->second, point.place * columns + (columns > 1 && point.has_lanes ? indices_.lane() : 0),
           builder_.boolean(true)};

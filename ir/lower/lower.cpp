@@ -30,6 +30,12 @@ Partials unflatten(Partials like, const Carried& carried) {
   return like;
 }
 
+Partials merged(Partials totals, const Partials& more) {
+  for (std::size_t i = 0; i < totals.size(); ++i)
+    totals[i].state = accumulate(totals[i].combiner, totals[i].state, more[i].state);
+  return totals;
+}
+
 int lanes_of(const Schedule& schedule) {
   const auto& dimensions = schedule.lanes_reduce ? schedule.reduced : schedule.parallel;
   return dimensions.empty() ? 1 : dimensions.back().width;
@@ -47,10 +53,12 @@ class Lowering {
         evaluator_(kernel, nest_, builder_, indices_, memory_) {}
 
   Lowered run() && {
-    nest_.run(nest_.parallel, {nest_.origin()}, {}, [&](const Points& rows, const Carried&) {
+    const auto outer = std::span<const Level>(nest_.parallel)
+                           .first(nest_.parallel.size() - (schedule_.columns_inside ? 1 : 0));
+    for_each(outer, {nest_.origin()}, [&](const Points& rows) {
+      if (schedule_.columns_inside) return sweep_columns(rows);
       for (std::size_t pass = 0; pass + 1 < passes_.size(); ++pass) go_along(passes_[pass], rows);
       visit(passes_.back(), rows, {});
-      return Carried{};
     });
     // A block's shared memory must outlive its peers' reads.
     if (nest_.cluster > 1) builder_.effect({.code = Code::cluster_barrier});
@@ -63,8 +71,18 @@ class Lowering {
   }
 
  private:
+  void for_each(std::span<const Level> levels, const Points& outer,
+                const std::function<void(const Points&)>& body) {
+    nest_.run(levels, outer, {}, [&](const Points& points, const Carried&) {
+      body(points);
+      return Carried{};
+    });
+  }
+
   // Without threads to hide latency, each unrolled copy has accumulators of its own.
-  int accumulators() const { return nest_.threads == 1 ? nest_.reduced.back().unroll : 1; }
+  int accumulators() const {
+    return nest_.threads == 1 && !schedule_.columns_inside ? nest_.reduced.back().unroll : 1;
+  }
 
   // By row, then reduction, then copy.
   Partials empty_partials(const Pass& pass, const Points& rows, int copies) {
@@ -82,37 +100,85 @@ class Lowering {
   }
 
   Partials merge_copies(const Partials& partials) const {
-    Partials merged;
+    Partials result;
     for (std::size_t i = 0; i < partials.size(); ++i) {
       if (i % accumulators() == 0) {
-        merged.push_back(partials[i]);
+        result.push_back(partials[i]);
       } else {
-        merged.back().state = accumulate(merged.back().combiner, merged.back().state, partials[i].state);
+        result.back().state = accumulate(result.back().combiner, result.back().state, partials[i].state);
       }
     }
-    return merged;
+    return result;
   }
 
   void go_along(const Pass& pass, const Points& rows) {
     const Partials empty = empty_partials(pass, rows, accumulators());
     const Nest::Body body = [&](const Points& points, const Carried& carried) {
-      return flatten(visit(pass, points, unflatten(empty, carried)));
+      Partials partials = unflatten(empty, carried);
+      // A turn's own moments have counts that are known, so that only their merge divides.
+      const auto starts_afresh = [&](std::size_t i) {
+        return partials[i].combiner == Combiner::moments && points.size() > rows.size() * accumulators();
+      };
+      Partials turn = partials;
+      for (std::size_t i = 0; i < turn.size(); ++i)
+        if (starts_afresh(i)) turn[i] = empty[i];
+      turn = visit(pass, points, std::move(turn));
+      for (std::size_t i = 0; i < turn.size(); ++i)
+        if (starts_afresh(i)) turn[i].state = accumulate(turn[i].combiner, partials[i].state, turn[i].state);
+      return flatten(turn);
     };
     Partials partials =
         needs_blocks(empty)
             ? sum_in_blocks(pass, rows, empty, body)
             : merge_copies(unflatten(empty, nest_.run(nest_.reduced, rows, flatten(empty), body)));
     combine_across_row(partials, nest_, builder_, indices_, memory_);
+    finish(pass, rows, partials);
+  }
+
+  void finish(const Pass& pass, const Points& rows, const Partials& partials) {
     auto partial = partials.begin();
     for (const Point& row : rows)
       for (const ValueId reduction : pass.reductions)
         evaluator_.finish(row.row, reduction, (partial++)->state);
   }
 
+  // Goes along the block's columns once for each turn of the reduction.
+  void sweep_columns(const Points& outer) {
+    const Pass& pass = passes_.front();
+    const std::span<const Level> columns(&nest_.parallel.back(), 1);
+    Point vector;
+    vector.has_lanes = true;
+    const Partials empty = empty_partials(pass, {vector}, 1);
+    std::vector<int> buffers;
+    for (const Expr part : flatten(empty))
+      buffers.push_back(memory_.add_scratch(part.dtype(), columns[0].tile()));
+    const auto load = [&](const Point& point) {
+      Carried parts;
+      for (const int buffer : buffers)
+        parts.push_back(memory_.load({buffer, point.column, builder_.boolean(true)}));
+      return unflatten(empty, parts);
+    };
+    const auto store = [&](const Point& point, const Partials& partials) {
+      auto buffer = buffers.begin();
+      for (const Expr part : flatten(partials))
+        memory_.store({*buffer++, point.column, builder_.boolean(true)}, part);
+    };
+
+    for_each(columns, outer, [&](const Points& points) { store(points[0], empty); });
+    for_each(nest_.reduced, outer, [&](const Points& turn) {
+      for_each(columns, turn, [&](const Points& points) {
+        store(points[0], merged(load(points[0]), visit(pass, points, empty)));
+      });
+    });
+    for_each(columns, outer, [&](const Points& points) {
+      finish(pass, points, load(points[0]));
+      visit(passes_.back(), points, {});
+    });
+  }
+
   bool needs_blocks(const Partials& partials) const {
     std::int64_t turns = 1;
-    for (const Level& level : nest_.reduced)
-      turns *= std::min(level.serial, ceil_div(level.extent, level.step()));
+    for (const Level& level : nest_.reduced) turns *= level.serial;
     return turns > turns_per_block && std::ranges::any_of(partials, [](const Partial& partial) {
              return drifts(partial.combiner) && is_float(partial.state[0].dtype());
            });
@@ -130,10 +196,7 @@ class Lowering {
     const auto add_block = [&](const Stretch& block, const Points& outer, const Carried& carried) {
       const Partials sums =
           as(DType::float64, merge_copies(unflatten(empty, nest_.run(block, outer, flatten(empty), body))));
-      Partials totals = unflatten(narrow, carried);
-      for (std::size_t i = 0; i < totals.size(); ++i)
-        totals[i].state = accumulate(totals[i].combiner, totals[i].state, sums[i].state);
-      return flatten(totals);
+      return flatten(merged(unflatten(narrow, carried), sums));
     };
     const auto add_stretches = [&](const Points& outer, Carried totals) {
       for (const Stretch& stretch : nest_.stretches(nest_.reduced.back())) {
@@ -205,7 +268,8 @@ class Lowering {
       const int bytes = bytes_of(value.dtype);
       if (indices_.lane_stride(site.index) == 1 &&
           floor_mod(site.index.constant * bytes, cache_line_bytes) < lanes_of(schedule_) * bytes)
-        memory_.prefetch(site.buffer, site.index + ahead);
+        for (int lane = 0; lane < lanes_of(schedule_); lane += cache_line_bytes / bytes)
+          memory_.prefetch(site.buffer, site.index + ahead + lane);
     }
   }
 

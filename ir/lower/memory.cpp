@@ -23,6 +23,14 @@ int Memory::add_buffer(LoopBuffer buffer, int alignment) {
   return builder_.add_buffer(buffer);
 }
 
+// Its size is rounded up, so that rows of like length share a binary.
+int Memory::add_scratch(DType dtype, std::int64_t elements) {
+  constexpr int alignment = 64;
+  return add_buffer(
+      {Space::scratch, dtype, static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(elements)), true},
+      alignment);
+}
+
 int Memory::window(const Site& site) const {
   const auto stride = indices_.lane_stride(site.index);
   if (!stride || std::abs(*stride) <= 1 || builder_.lanes(site.mask) > 1) return 1;

@@ -31,6 +31,8 @@ class Memory {
   // Bool is accepted, and lies in memory as bytes.
   int add_buffer(LoopBuffer buffer, int alignment);
 
+  int add_scratch(DType dtype, std::int64_t elements);
+
   Expr load(const Site& site);
   Expr load_from_peer(const Site& site, int rank);
   void prefetch(int buffer, const Index& index);

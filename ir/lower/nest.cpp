@@ -36,14 +36,14 @@ void Nest::assign_threads() {
 // Neighbouring blocks take neighbouring rows of the same chunk.
 void Nest::assign_blocks() {
   std::vector<Level*> order;
-  if (schedule_.chunks() > 1)
+  if (schedule_.chunks() > 1 || parallel.empty())
     for (Level& level : reduced) order.push_back(&level);
   for (Level& level : parallel) order.push_back(&level);
-  if (!order.empty()) order.front()->outermost = true;
 
   std::vector<std::int64_t> grids;
   for (const Level* level : order)
-    grids.push_back(level->outermost ? std::max<std::int64_t>(level->grid(), 2) : level->grid());
+    grids.push_back(
+        std::max<std::int64_t>(level->grid(), level == order.front() && level->may_change ? 2 : 1));
   const Index block = indices_.variable(builder_.pure({.code = Code::block, .type = {DType::int32}}),
                                         {0, product(grids) * cluster - 1});
   const std::vector<Index> blocks = indices_.pool.unravel(indices_.pool.div(block, cluster), grids);
@@ -64,13 +64,14 @@ std::vector<Stretch> Nest::stretches(const Level& level) {
   const std::int64_t step = level.step();
   const std::int64_t full_steps = level.extent / step;
   const bool ragged = level.extent % step != 0;
-  if (schedule_.tail == Tail::masked || !ragged) {
-    const bool masked = ragged || (level.outermost && level.threads > 1);
+  const bool always_has_tail = level.may_change && level.threads == 1 && step > 1;
+  if (schedule_.tail == Tail::masked || !(ragged || always_has_tail)) {
+    const bool masked = ragged || (level.may_change && level.threads > 1);
     return {stretch(level, level.unroll, level.width, {0, ceil_div(level.extent, step) - 1}, masked)};
   }
 
   std::vector<Stretch> all;
-  if (full_steps > 0 || level.outermost || level.serial > 1)
+  if (full_steps > 0 || level.may_change || level.grid() > 1)
     all.push_back(stretch(level, level.unroll, level.width, {0, full_steps - 1}, false));
   const int width = level.has_lanes && (level.reduced || schedule_.tail != Tail::scalar) ? level.width : 1;
   const std::int64_t unit = std::int64_t{level.cluster} * level.threads * width;
@@ -89,9 +90,9 @@ Stretch Nest::stretch(const Level& level, int unroll, int width, Range wanted, b
                  unroll,
                  width,
                  masked,
-                 std::min(per_block, wanted.hi - wanted.lo + 1),
+                 level.may_change && !masked ? per_block : std::min(per_block, wanted.hi - wanted.lo + 1),
                  {0, std::max<std::int64_t>(wanted.hi, 1)}};
-  if (per_block == 1 && (level.block.is_constant() || whole)) {
+  if (per_block == 1 && whole) {
     result.only_turn = level.block;
     return result;
   }
@@ -101,9 +102,7 @@ Stretch Nest::stretch(const Level& level, int unroll, int width, Range wanted, b
   result.end = builder_.integer(dtype, wanted.hi + 1);
   if (!level.block.is_constant()) {
     const Expr first = indices_.emit(level.block * per_block, dtype);
-    result.begin = unroll == level.unroll && width == level.width && !masked
-                       ? first
-                       : apply(Op::max, first, result.begin);
+    result.begin = apply(Op::max, first, result.begin);
     result.end = apply(Op::min, first + first.integer(per_block), result.end);
   }
   return result;
@@ -144,7 +143,8 @@ Nest::Points Nest::points_of(const Stretch& stretch, const Index& turn, const Po
         if (level.reduced) {
           point.place = base.place * round_up(level.extent, level.step()) + position;
         } else {
-          point.row = static_cast<int>(points.size() - 1);
+          point.row = (base.row * stretch.unroll + unrolled) * copies + copy;
+          point.column = position - level.block * level.tile();
         }
       }
     }

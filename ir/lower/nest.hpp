@@ -26,17 +26,17 @@ struct Point {
   int pack_axis = -1;
   Pack pack = {};
 
-  int row = 0;       // which copy of the parallel point this is
-  int unrolled = 0;  // which unrolled copy, in the innermost dimension so far
-  Index place = {};  // its position in its row, if all reduced dimensions are padded to whole steps
+  int row = 0;        // which copy of the parallel point this is
+  Index column = {};  // its position in its block's tile of the last parallel dimension
+  int unrolled = 0;   // which unrolled copy, in the innermost dimension so far
+  Index place = {};   // its position in its row, if all reduced dimensions are padded to whole steps
 };
 
 // A dimension, and where this thread is in it.
 struct Level : Dimension {
   bool reduced = false;
   bool has_lanes = false;
-  // The extent of the outermost dimension is the likeliest to change, so its code must not depend on it.
-  bool outermost = false;
+
   Index block = {};
   Index rank = {};
   Index thread = {};

@@ -2,6 +2,7 @@
 // vectors as well, so this reaches the GPU's and AVX-512's forms on any machine.
 #include "backends/cpu/backend.hpp"
 #include "backends/cpu/heuristics.hpp"
+#include "backends/cpu/interpreter.hpp"
 #include "backends/cuda/heuristics.hpp"
 #include "ir/kernel.hpp"
 #include "jit/plan.hpp"
@@ -16,42 +17,49 @@ namespace {
 
 using Scheduler = std::function<Schedule(const Kernel&)>;
 
-class Interpreted final : public runtime::Target {
+// Only schedules: the test runs the loops itself.
+class Scheduled final : public runtime::Target {
  public:
-  Interpreted(const Target& interpreter, Scheduler scheduler) : interpreter_(interpreter), scheduler_(std::move(scheduler)) {}
+  explicit Scheduled(Scheduler scheduler) : scheduler_(std::move(scheduler)) {}
 
-  const std::string& name() const override { return interpreter_.name(); }
-  const Machine& machine() const override { return interpreter_.machine(); }
+  const std::string& name() const override { return name_; }
+  const Machine& machine() const override { return cpu::machine(); }
   Schedule schedule(const Kernel& kernel) const override { return scheduler_(kernel); }
-  std::shared_ptr<const runtime::Executable> compile(const Loops& loops) const override { return interpreter_.compile(loops); }
-  std::string source(const Loops& loops) const override { return interpreter_.source(loops); }
-  std::string assembly(const Loops& loops) const override { return interpreter_.assembly(loops); }
+  std::shared_ptr<const runtime::Executable> compile(const Loops&) const override { return nullptr; }
+  std::string source(const Loops&) const override { return {}; }
+  std::string assembly(const Loops&) const override { return {}; }
 
  private:
-  const Target& interpreter_;
+  std::string name_ = "test";
   Scheduler scheduler_;
 };
 
 // Graphs over one float32 array of small whole numbers, whose sums are exact in any order.
 class Case {
  public:
-  Case(std::int64_t rows, std::int64_t columns, int form) : rows_(rows), columns_(columns), data_(rows * columns) {
+  Case(std::int64_t rows, std::int64_t columns, int form)
+      : rows_(rows), columns_(columns), data_(rows * columns) {
     std::mt19937 random(rows * 31 + columns);
     for (float& value : data_) value = static_cast<float>(random() % 7) - 3;
     const NodeId x = graph_.add({.kind = NodeKind::input, .alignment = 16, .extents = {rows * columns}});
-    const Access straight{x, 0, {columns, 1}}, turned{x, 0, {1, rows}}, flipped{x, columns - 1, {columns, -1}};
+    const Access straight{x, 0, {columns, 1}}, turned{x, 0, {1, rows}},
+        flipped{x, columns - 1, {columns, -1}};
     const Access read = form % 2 == 0 ? straight : turned;
     switch (form / 2) {
       case 0: graph_.outputs = {map(Op::sub, read, flipped)}; break;
       case 1: {
-        const NodeId positions = graph_.add({.kind = NodeKind::iota, .dtype = DType::int32, .extents = {columns}});
+        const NodeId positions =
+            graph_.add({.kind = NodeKind::iota, .dtype = DType::int32, .extents = {columns}});
         graph_.outputs = {reduce(Combiner::sum, {read}), map(Op::mul, read, read),
                           reduce(Combiner::argmax, {read, {positions, 0, {0, 1}}}, DType::int64)};
         break;
       }
       default: {
         const Access below{map(Op::sub, read, {reduce(Combiner::max, {read}), 0, {1, 0}}), 0, {columns, 1}};
-        const Access costly{map(Op::div, map_access(Op::mul, below, below), map_access(Op::max, below, ones())), 0, {columns, 1}};
+        const Access costly{
+            map(Op::div, map_access(Op::mul, below, below), map_access(Op::max, below, ones())),
+            0,
+            {columns, 1}};
         graph_.outputs = {map(Op::add, costly, {reduce(Combiner::sum, {costly}), 0, {1, 0}})};
       }
     }
@@ -59,17 +67,28 @@ class Case {
 
   std::vector<std::vector<char>> run(const Scheduler& scheduler) const {
     const auto queue = cpu::backend().open(0, {.cpu_isa = CpuIsa::interpreter});
-    const Interpreted target(queue->target(), scheduler);
-    runtime::Words words{runtime::word_of(data_.data())};
-    const auto outputs = runtime::Plan(graph_, 1, target, true).run(*queue, words);
-    std::vector<std::vector<char>> bytes;
-    for (std::size_t k = 0; k < outputs.size(); ++k) {
-      auto* first = static_cast<char*>(outputs[k].get());
-      bytes.emplace_back(first, first + graph_.bytes(graph_.outputs[k]));
-      // The pool hands this memory to the next run, which must not find the answer in it.
-      std::memset(first, 0x55, bytes.back().size());
+    const auto [slots, kernels] = runtime::design(graph_, 1, Scheduled(scheduler), true);
+    std::vector<runtime::Allocation> memory;
+    const auto allocate = [&](std::int64_t bytes) {
+      return runtime::word_of(
+          std::memset(memory.emplace_back(queue->allocate(bytes + 1)).get(), 0x55, bytes));
+    };
+    std::vector<std::uint64_t> table{runtime::word_of(data_.data())};
+    for (const std::int64_t bytes : slots.output_bytes) table.push_back(allocate(bytes));
+    const std::uint64_t temporaries = allocate(slots.temporary_bytes);
+    for (const std::int64_t offset : slots.temporary_offsets) table.push_back(temporaries + offset);
+
+    for (const runtime::KernelDesign& kernel : kernels) {
+      std::vector<std::uint64_t> words;
+      for (const int slot : kernel.slots) words.push_back(table[slot]);
+      cpu::interpret(kernel.loops, words, kernel.blocks);
     }
-    return bytes;
+    std::vector<std::vector<char>> outputs;
+    for (std::size_t k = 0; k < slots.output_bytes.size(); ++k) {
+      const auto* first = static_cast<const char*>(memory[k].get());
+      outputs.emplace_back(first, first + slots.output_bytes[k]);
+    }
+    return outputs;
   }
 
  private:
@@ -78,12 +97,21 @@ class Case {
     coalesce(node);
     return graph_.add(std::move(node));
   }
-  NodeId map(Op op, const Access& a, const Access& b) { return add({.kind = NodeKind::map, .op = op, .operands = {a, b}}); }
+  NodeId map(Op op, const Access& a, const Access& b) {
+    return add({.kind = NodeKind::map, .op = op, .operands = {a, b}});
+  }
   Access map_access(Op op, const Access& a, const Access& b) { return {map(op, a, b), 0, {columns_, 1}}; }
   NodeId reduce(Combiner combiner, std::vector<Access> operands, DType dtype = DType::float32) {
-    return add({.kind = NodeKind::reduce, .dtype = dtype, .combiner = combiner, .number = 1, .operands = std::move(operands)});
+    return add({.kind = NodeKind::reduce,
+                .dtype = dtype,
+                .combiner = combiner,
+                .number = 1,
+                .operands = std::move(operands)});
   }
-  Access ones() { return {graph_.add({.number = static_cast<std::int64_t>(Scalar::of_int(DType::float32, 1).bits)}), 0, {0, 0}}; }
+  Access ones() {
+    return {
+        graph_.add({.number = static_cast<std::int64_t>(Scalar::of_int(DType::float32, 1).bits)}), 0, {0, 0}};
+  }
 
   std::int64_t rows_, columns_;
   std::vector<float> data_;
@@ -94,7 +122,8 @@ constexpr int forms = 6;
 
 Schedule plain(const Kernel& kernel) {
   Schedule schedule;
-  for (const int axis : kernel.list(Role::parallel)) schedule.parallel.push_back(dimension_of(kernel, {axis}));
+  for (const int axis : kernel.list(Role::parallel))
+    schedule.parallel.push_back(dimension_of(kernel, {axis}));
   for (const int axis : kernel.list(Role::reduced)) schedule.reduced.push_back(dimension_of(kernel, {axis}));
   for (auto* dimensions : {&schedule.parallel, &schedule.reduced})
     for (Dimension& dimension : *dimensions) dimension.serial = dimension.extent;
@@ -102,9 +131,12 @@ Schedule plain(const Kernel& kernel) {
 }
 
 Schedule random_schedule(const Kernel& kernel, std::mt19937& random) {
-  const auto pick = [&](std::initializer_list<int> options) { return options.begin()[random() % options.size()]; };
+  const auto pick = [&](std::initializer_list<int> options) {
+    return options.begin()[random() % options.size()];
+  };
   Schedule schedule = plain(kernel);
-  if (schedule.parallel.size() > 1 && pick({0, 1}) == 1) schedule.parallel = {dimension_of(kernel, kernel.list(Role::parallel))};
+  if (schedule.parallel.size() > 1 && pick({0, 1}) == 1)
+    schedule.parallel = {dimension_of(kernel, kernel.list(Role::parallel))};
   std::ranges::shuffle(schedule.parallel, random);
   schedule.lanes_reduce = !schedule.reduced.empty() && (schedule.parallel.empty() || pick({0, 1}) == 1);
   schedule.tail = static_cast<Tail>(pick({0, 1, 2}));
@@ -120,15 +152,18 @@ Schedule random_schedule(const Kernel& kernel, std::mt19937& random) {
       dimension.width = has_lanes ? pick({1, 2, 4, 16}) : pick({1, 1, 3, 4});
       dimension.unroll = pick({1, 2});
       dimension.serial = pick({1, 2, 5});
+      dimension.may_change = pick({0, 1}) == 1;
       if (threaded) dimension.threads = has_lanes ? pick({4, 32, 64}) : pick({2, 8});
       if (threaded && has_lanes && schedule.lanes_reduce) dimension.cluster = pick({1, 2});
       // Only a kernel that is not itself combining chunks is split, so that splitting ends.
       const bool splits = !kernel.reads_back() && kernel.buffers[0].id == 0 && pick({0, 1}) == 1;
-      if (dimensions == &schedule.reduced && !splits) dimension.serial = ceil_div(dimension.extent, dimension.step());
+      if (dimensions == &schedule.reduced && !splits)
+        dimension.serial = ceil_div(dimension.extent, dimension.step());
     }
   }
   if (threaded && schedule.parallel.size() + schedule.reduced.size() == 1) with_lanes.back().threads = 64;
-  if (threaded && schedule.parallel.size() + schedule.reduced.size() == 2 && with_lanes.back().threads == 4) with_lanes.back().threads = 16;
+  if (threaded && schedule.parallel.size() + schedule.reduced.size() == 2 && with_lanes.back().threads == 4)
+    with_lanes.back().threads = 16;
   return schedule;
 }
 
@@ -156,7 +191,8 @@ TEST_CASE("The schedules chosen for other processors agree with the plain one", 
     CAPTURE(rows, columns, form);
     const Case graph(rows, columns, form);
     const auto expected = graph.run(plain);
-    CHECK((graph.run([](const Kernel& kernel) { return cpu::choose_schedule(kernel, {64, 32}); }) == expected));
+    CHECK(
+        (graph.run([](const Kernel& kernel) { return cpu::choose_schedule(kernel, {64, 32}); }) == expected));
 #ifdef SINTER_WITH_CUDA
     CHECK((graph.run([](const Kernel& kernel) { return cuda::choose_schedule(kernel, 90); }) == expected));
 #endif

@@ -2,6 +2,8 @@
 #include "test/support/check.hpp"
 
 #include <algorithm>
+#include <numeric>
+#include <thread>
 
 namespace test {
 namespace {
@@ -253,6 +255,94 @@ TEST_CASE("const memory is never written, even by a plan made for writable memor
     CHECK_THROWS_AS(clear(sn::borrow(fixed.data(), {2})), sn::ValueError);
     CHECK_THROWS_AS(sn::assign(sn::flip(sn::borrow(fixed.data(), {2})), 0), sn::ValueError);
     CHECK(fixed == std::vector<float>{1, 2});
+  });
+}
+
+TEST_CASE("threads may write their own slices of one tensor", "[writes]") {
+  on_cpu([](const Place& place) {
+    const Tensor all = sn::tensor(std::vector<int>(64, 0));
+    std::vector<std::jthread> threads;
+    for (const Tensor& part : sn::split(all, 4)) {
+      threads.emplace_back([part, &place] {
+        const sn::ContextScope scope{sn::Context(place.options)};
+        for (int turn = 0; turn < 2000; ++turn) sn::assign(part, part * 1 + 1);
+      });
+    }
+    threads.clear();
+    CHECK(all.to_vector<int>() == std::vector<int>(64, 2000));
+  });
+}
+
+TEST_CASE("memory that a jit function borrows may overlap its arguments", "[writes]") {
+  on_cpu([](const Place&) {
+    std::vector<int> values(200);
+    std::iota(values.begin(), values.end(), 0);
+    const std::vector<int> reversed(values.rbegin(), values.rend());
+    const auto reverse =
+        sn::jit([&](const Tensor& x) { sn::assign(sn::borrow(values.data(), {200}), sn::flip(x)); });
+    reverse(sn::borrow(values.data(), {200}));
+    CHECK(values == reversed);
+  });
+}
+
+TEST_CASE("a jit function may write one field of an array of structs and read another", "[writes]") {
+  on_cpu([](const Place&) {
+    struct Particle {
+      float position;
+      int steps;
+    };
+    std::vector<Particle> particles{{0.5F, 1}, {1.5F, 2}, {2.5F, 3}};
+    const auto move = sn::jit([](const Tensor& x, const Tensor& steps) { sn::assign(x, x + steps); });
+    move(sn::borrow(&particles[0].position, {3}, {2}), sn::borrow(&particles[0].steps, {3}, {2}));
+    CHECK(particles[2].position == 5.5F);
+    CHECK(particles[2].steps == 3);
+  });
+}
+
+TEST_CASE("each call starts from a fresh copy of a jit function's own array", "[writes]") {
+  on_cpu([](const Place&) {
+    const auto fill = sn::jit([](const Tensor& x) {
+      Tensor own = sn::zeros({4});
+      sn::assign(sn::slice(own, 0, 0, 2), 1);
+      CHECK(own.to_vector<float>() == std::vector<float>{1, 1, 0, 0});
+      const Tensor rest = sn::slice(own, 0, 2, 4);
+      sn::assign(rest, rest + x);
+      return own;
+    });
+    for (int call = 0; call < 2; ++call)
+      CHECK(fill(sn::tensor({5.0F, 6.0F})).to_vector<float>() == std::vector<float>{1, 1, 5, 6});
+  });
+}
+
+TEST_CASE("every owner outlives the write that reads its memory", "[writes]") {
+  on_cpu([](const Place&) {
+    std::vector<float> values{1, 2};
+    std::shared_ptr<const void> owner(values.data(), [](float* data) { data[0] = data[1] = -100; });
+    const Tensor plain = sn::borrow(values.data(), {2}) * 1;
+    Tensor source = plain + sn::borrow(values.data(), {2}, {.owner = std::move(owner)});
+    const Tensor out = sn::empty({2});
+    sn::assign(out, std::move(source));
+    CHECK(out.to_vector<float>() == std::vector<float>{2, 4});
+    CHECK(values[0] == -100);
+  });
+}
+
+TEST_CASE("a loop's lazy state is not recomputed from its start on every turn", "[writes]") {
+  on_cpu([](const Place&) {
+    const int form = GENERATE(0, 1, 2);
+    const Tensor out = sn::empty({8});
+    Tensor x = sn::zeros({8});
+    std::vector<Tensor> history;
+    const std::int64_t plans = sn::stats().plans;
+    for (int turn = 0; turn < 100; ++turn) {
+      const Tensor previous = std::exchange(x, x + 1);
+      if (form == 0) sn::assign(out, x);
+      if (form == 1) REQUIRE(sn::max(x - previous).item<float>() == 1);
+      if (form == 2) REQUIRE(sn::sum(history.emplace_back(x)).item<float>() == 8.0F * float(turn + 1));
+    }
+    CAPTURE(form);
+    CHECK(sn::stats().plans - plans <= 12);
+    CHECK(x.to_vector<float>() == std::vector<float>(8, 100));
   });
 }
 

@@ -1,13 +1,13 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
+
 #include <cstddef>
 #include <initializer_list>
 #include <iterator>
+#include <memory>
 #include <type_traits>
 #include <utility>
-#include <vector>
 
 namespace sinter::detail {
 
@@ -21,59 +21,53 @@ class SmallVector {
   using iterator = T*;
   using const_iterator = const T*;
 
-  SmallVector() noexcept {}  // NOLINT(modernize-use-equals-default): `{}` must not zero the storage
+  SmallVector() noexcept : data_(local_) {}
   SmallVector(std::initializer_list<T> values) : SmallVector(values.begin(), values.end()) {}
-  SmallVector(std::size_t count, T value) { resize(count, value); }
+  SmallVector(std::size_t count, T value) : SmallVector() { resize(count, value); }
   template <std::input_iterator Iterator>
-  SmallVector(Iterator first, Iterator last) {
+  SmallVector(Iterator first, Iterator last) : SmallVector() {
     for (; first != last; ++first) push_back(*first);
   }
 
-  SmallVector(const SmallVector& other) : spill_(other.spill_) { copy_local(other); }
-  SmallVector(SmallVector&& other) noexcept : spill_(std::move(other.spill_)) { copy_local(other); }
+  SmallVector(const SmallVector& other) : SmallVector(other.begin(), other.end()) {}
+  SmallVector(SmallVector&& other) noexcept : SmallVector() { take(other); }
   SmallVector& operator=(const SmallVector& other) {
-    if (!other.spill_.empty() || !spill_.empty()) spill_ = other.spill_;
-    if (this != &other) copy_local(other);
+    if (this == &other) return *this;
+    clear();
+    for (const T& value : other) push_back(value);
     return *this;
   }
   SmallVector& operator=(SmallVector&& other) noexcept {
-    spill_.swap(other.spill_);
-    other.spill_.clear();
-    copy_local(other);
+    if (this != &other) take(other);
     return *this;
   }
-  ~SmallVector() = default;
+  ~SmallVector() { free(); }
 
-  std::size_t size() const noexcept { return spill_.empty() ? local_size_ : spill_.size(); }
-  bool empty() const noexcept { return size() == 0; }
-  T* data() noexcept { return spill_.empty() ? local_.data() : spill_.data(); }
-  const T* data() const noexcept { return spill_.empty() ? local_.data() : spill_.data(); }
-  T* begin() noexcept { return data(); }
-  T* end() noexcept { return data() + size(); }
-  const T* begin() const noexcept { return data(); }
-  const T* end() const noexcept { return data() + size(); }
-  T& operator[](std::size_t i) noexcept { return data()[i]; }
-  const T& operator[](std::size_t i) const noexcept { return data()[i]; }
-  T& front() noexcept { return *begin(); }
-  T& back() noexcept { return end()[-1]; }
-  const T& front() const noexcept { return *begin(); }
-  const T& back() const noexcept { return end()[-1]; }
+  std::size_t size() const noexcept { return size_; }
+  bool empty() const noexcept { return size_ == 0; }
+  T* data() noexcept { return data_; }
+  const T* data() const noexcept { return data_; }
+  T* begin() noexcept { return data_; }
+  T* end() noexcept { return data_ + size_; }
+  const T* begin() const noexcept { return data_; }
+  const T* end() const noexcept { return data_ + size_; }
+  T& operator[](std::size_t i) noexcept { return data_[i]; }
+  const T& operator[](std::size_t i) const noexcept { return data_[i]; }
+  T& front() noexcept { return *data_; }
+  T& back() noexcept { return data_[size_ - 1]; }
+  const T& front() const noexcept { return *data_; }
+  const T& back() const noexcept { return data_[size_ - 1]; }
 
   void push_back(T value) {
-    if (spill_.empty() && local_size_ < N) [[likely]] {
-      local_[local_size_++] = value;
-    } else {
-      spill(value);
-    }
+    if (size_ == capacity_) [[unlikely]]
+      grow();
+    std::construct_at(data_ + size_++, value);
   }
-  void pop_back() noexcept { spill_.empty() ? void(--local_size_) : spill_.pop_back(); }
-  void clear() noexcept {
-    local_size_ = 0;
-    spill_.clear();
-  }
+  void pop_back() noexcept { --size_; }
+  void clear() noexcept { size_ = 0; }
   void resize(std::size_t count, T value = {}) {
-    while (size() > count) pop_back();
-    while (size() < count) push_back(value);
+    while (size_ < count) push_back(value);
+    size_ = static_cast<unsigned>(count);
   }
   T* insert(const T* position, T value) {
     const auto at = position - begin();
@@ -93,24 +87,39 @@ class SmallVector {
   }
 
  private:
-  void copy_local(const SmallVector& other) noexcept {
-    local_size_ = other.local_size_;
-    // The second bound keeps this a short unrolled copy rather than a call.
-    for (std::size_t i = 0; i < N && i < other.local_size_; ++i) local_[i] = other.local_[i];
+  bool is_local() const noexcept { return data_ == local_; }
+
+  void free() noexcept {
+    if (!is_local()) std::allocator<T>().deallocate(data_, capacity_);
   }
 
-  [[gnu::noinline]] void spill(T value) {
-    if (spill_.empty()) spill_.assign(local_.begin(), local_.end());
-    local_size_ = 0;
-    spill_.push_back(value);
+  [[gnu::noinline]] void grow() {
+    T* larger = std::allocator<T>().allocate(2 * std::size_t{capacity_});
+    std::uninitialized_copy(begin(), end(), larger);
+    free();
+    data_ = larger;
+    capacity_ *= 2;
   }
 
-  std::size_t local_size_ = 0;
-  std::vector<T> spill_;
+  void take(SmallVector& other) noexcept {
+    size_ = std::exchange(other.size_, 0);
+    if (other.is_local()) {
+      // The first bound keeps this a short unrolled copy rather than a call.
+      for (std::size_t i = 0; i < N && i < size_; ++i) std::construct_at(data_ + i, other.data_[i]);
+      return;
+    }
+    free();
+    data_ = std::exchange(other.data_, other.local_);
+    capacity_ = std::exchange(other.capacity_, N);
+  }
+
   // In a union, so that unused elements are not constructed.
   union {
-    std::array<T, N> local_;
+    T local_[N];  // NOLINT(modernize-avoid-c-arrays)
   };
+  T* data_;
+  unsigned size_ = 0;
+  unsigned capacity_ = N;
 };
 
 }  // namespace sinter::detail
