@@ -81,7 +81,8 @@ Scalar Scalar::of_int(DType dtype, std::int64_t value) {
 Scalar Scalar::of_float(DType dtype, double value) {
   if (dtype == DType::float64) return {dtype, std::bit_cast<std::uint64_t>(value)};
   if (dtype == DType::float32) return {dtype, std::bit_cast<std::uint32_t>(convert<float>(value))};
-  if (is_narrow_float(dtype)) return {dtype, encode(format_of(dtype), convert<double>(convert<float>(value)))};
+  if (is_narrow_float(dtype))
+    return {dtype, encode(format_of(dtype), convert<double>(convert<float>(value)))};
   if (dtype == DType::bool_) return {dtype, value != 0 ? 1U : 0U};
   return of_int(dtype, saturate(value, truncation_type(dtype)));
 }

@@ -32,9 +32,12 @@ void convert(const std::byte* from, DType dtype, std::byte* to, DType as) {
   const ir::Scalar value = ir::Scalar::load(dtype, from);
   const ir::Scalar result = value.cast(as);
   // 2^63 saturates to the highest int64, which as a double is 2^63 again.
-  const bool lost = !ir::is_float(as) && (result.as_float() != value.as_float() || (ir::is_float(dtype) && value.as_float() >= 0x1p63));
+  const bool lost = !ir::is_float(as) && (result.as_float() != value.as_float() ||
+                                          (ir::is_float(dtype) && value.as_float() >= 0x1p63));
   if (lost)
-    throw ValueError(fmt::format("{}: {} has a fraction or is out of range, so does not fit in {}; convert the tensor with astype", name, to_string(value), to_string(as)));
+    throw ValueError(fmt::format(
+        "{}: {} has a fraction or is out of range, so does not fit in {}; convert the tensor with astype",
+        name, to_string(value), to_string(as)));
   result.store(to);
 }
 

@@ -1,7 +1,7 @@
 #include "backends/cpu/queue.hpp"
 
-#include "ir/float_mode.hpp"
 #include "backends/cpu/program.hpp"
+#include "ir/float_mode.hpp"
 
 #include <tbb/blocked_range.h>
 #include <tbb/global_control.h>

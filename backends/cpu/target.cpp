@@ -1,9 +1,9 @@
 #include "backends/cpu/target.hpp"
 
 #include "backends/cpu/compiler.hpp"
-#include "ir/float_mode.hpp"
 #include "backends/cpu/interpreter.hpp"
 #include "backends/cpu/program.hpp"
+#include "ir/float_mode.hpp"
 
 #include <fmt/format.h>
 #include <pthread.h>

@@ -70,13 +70,16 @@ class Sampler {
   std::vector<std::int64_t> extents;
 
  private:
-  std::int64_t pick(std::initializer_list<std::int64_t> options) { return options.begin()[random_() % options.size()]; }
+  std::int64_t pick(std::initializer_list<std::int64_t> options) {
+    return options.begin()[random_() % options.size()];
+  }
 
   std::mt19937 random_;
   std::vector<Index> variables_;
 };
 
-TEST_CASE("A simplified index has the value of the arithmetic that made it, and stays in its range", "[index]") {
+TEST_CASE("A simplified index has the value of the arithmetic that made it, and stays in its range",
+          "[index]") {
   for (unsigned seed = 0; seed < 4000; ++seed) {
     Sampler sampler(seed);
     const Sample sample = sampler.sample(1 + static_cast<int>(seed % 5));
@@ -85,7 +88,8 @@ TEST_CASE("A simplified index has the value of the arithmetic that made it, and 
     for (int i = 0; i < 24; ++i) {
       const Point point = sampler.point();
       const std::int64_t exact = sample.exact(point);
-      wrong += value_at(sampler.pool, sample.index, point) != exact || !range.contains({exact, exact}) ? 1 : 0;
+      wrong +=
+          value_at(sampler.pool, sample.index, point) != exact || !range.contains({exact, exact}) ? 1 : 0;
     }
     CAPTURE(seed);
     REQUIRE(wrong == 0);
@@ -105,7 +109,8 @@ TEST_CASE("Substituting into an index composes the two", "[index]") {
     const Index composed = Substitution(outer.pool, inner.pool, values)(sample.index);
     const Point point = inner.point();
     Point image;
-    for (std::size_t axis = 0; axis < 3; ++axis) image.push_back(floor_mod(arguments[axis].exact(point), outer.extents[axis]));
+    for (std::size_t axis = 0; axis < 3; ++axis)
+      image.push_back(floor_mod(arguments[axis].exact(point), outer.extents[axis]));
     CAPTURE(seed);
     REQUIRE(value_at(inner.pool, composed, point) == sample.exact(image));
   }
@@ -113,10 +118,15 @@ TEST_CASE("Substituting into an index composes the two", "[index]") {
 
 TEST_CASE("Divisions that the ranges make needless disappear", "[index]") {
   IndexPool pool;
-  const Index row = pool.add_variable({0, 99}), column = pool.add_variable({0, 37}), lane = pool.add_variable({0, 7});
+  const Index row = pool.add_variable({0, 99}), column = pool.add_variable({0, 37}),
+              lane = pool.add_variable({0, 7});
 
-  SECTION("a slice") { CHECK(pool.unravel(row * 40 + column + 41, Point{102, 40}) == std::vector{row + 1, column + 1}); }
-  SECTION("a flip") { CHECK(pool.unravel(3799 - row * 38 - column, Point{100, 38}) == std::vector{99 - row, 37 - column}); }
+  SECTION("a slice") {
+    CHECK(pool.unravel(row * 40 + column + 41, Point{102, 40}) == std::vector{row + 1, column + 1});
+  }
+  SECTION("a flip") {
+    CHECK(pool.unravel(3799 - row * 38 - column, Point{100, 38}) == std::vector{99 - row, 37 - column});
+  }
   SECTION("lanes within a row") { CHECK(pool.mod(row * 8 + lane, 128) == pool.mod(row, 16) * 8 + lane); }
   SECTION("a reshape there and back") {
     const Index position = row * 38 + column;

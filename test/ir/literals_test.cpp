@@ -10,8 +10,10 @@ namespace {
 // out[i] = i * factor + 4, in vectors of 4.
 Loops ramp(std::int64_t count, std::int64_t factor) {
   Kernel kernel({{count, Role::parallel}});
-  const Expr i{&kernel, kernel.add({.kind = ValueKind::index, .dtype = DType::int64, .index = Kernel::coordinate(0)})};
-  kernel.stores.push_back({kernel.buffer({0, DType::int64, 8}), Kernel::coordinate(0), (i * i.integer(factor) + i.integer(4)).id});
+  const Expr i{&kernel,
+               kernel.add({.kind = ValueKind::index, .dtype = DType::int64, .index = Kernel::coordinate(0)})};
+  kernel.stores.push_back({kernel.buffer({0, DType::int64, 8}), Kernel::coordinate(0),
+                           (i * i.integer(factor) + i.integer(4)).id});
   Dimension all = dimension_of(kernel, {0});
   all.serial = 100;
   all.width = 4;

@@ -18,7 +18,8 @@ TEST_CASE("Temporaries that are alive together never share a byte", "[temporarie
   std::mt19937 random(3);
   std::vector<Lifetime> temporaries;
   for (int step = 0; step < 300; step += static_cast<int>(random() % 2))
-    temporaries.push_back({static_cast<std::int64_t>(1 + random() % 5000), step, step + static_cast<int>(random() % 9)});
+    temporaries.push_back(
+        {static_cast<std::int64_t>(1 + random() % 5000), step, step + static_cast<int>(random() % 9)});
   const auto [offsets, total] = place_temporaries(temporaries);
 
   int clashes = 0;
@@ -27,7 +28,8 @@ TEST_CASE("Temporaries that are alive together never share a byte", "[temporarie
     REQUIRE(offsets[a] + temporaries[a].bytes <= total);
     for (std::size_t b = a + 1; b < temporaries.size(); ++b) {
       const bool together = temporaries[b].first_step <= temporaries[a].last_step;
-      const bool apart = offsets[a] + temporaries[a].bytes <= offsets[b] || offsets[b] + temporaries[b].bytes <= offsets[a];
+      const bool apart =
+          offsets[a] + temporaries[a].bytes <= offsets[b] || offsets[b] + temporaries[b].bytes <= offsets[a];
       clashes += together && !apart ? 1 : 0;
     }
   }

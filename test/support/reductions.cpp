@@ -209,7 +209,7 @@ DType element_type(Rule rule, DType dtype, std::optional<DType> wanted) {
 // `value` was composed in the type that `operands[0]` computes in. Another formula may round a little more.
 template <class Build>
 Expr composed(const std::string& name, const Ints& axes, const Expr& value, const Exprs& operands,
-              Build build) {
+              const Build& build) {
   Array array = value.array();
   const Format& format = format_of(array.dtype);
   for (Range& x : array.elements) x = fit(widen(x, 4 * format.epsilon, format.smallest_normal), array.dtype);
