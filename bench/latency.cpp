@@ -53,10 +53,10 @@ void time_warm_call(benchmark::State& state, Device device, bool borrow_each_tim
 }  // namespace
 
 void add_latencies(Device device) {
-  add(device, "latency/first_call", [=](benchmark::State& state) { time_first_call(state, device); });
   add(device, "latency/warm_call", [=](benchmark::State& state) { time_warm_call(state, device, false); });
   add(device, "latency/warm_call_with_borrow",
       [=](benchmark::State& state) { time_warm_call(state, device, true); });
+  add(device, "latency/first_call", [=](benchmark::State& state) { time_first_call(state, device); });
 }
 
 }  // namespace bench

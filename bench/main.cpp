@@ -13,8 +13,9 @@ void add_device(sinter::Device device, void (*add_baselines)()) {
     return;
   }
   add_baselines();
-  bench::add_workloads(device);
+  // Straight after the bare launch that they are compared with, since a host's speed drifts.
   bench::add_latencies(device);
+  bench::add_workloads(device);
 }
 
 // Every floor needs the copy, so a filter that selects benchmarks selects it too.

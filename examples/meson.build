@@ -1,5 +1,10 @@
 quickstart = executable('quickstart', 'quickstart.cpp', dependencies: sinter_dep, build_by_default: false)
-test('quickstart', quickstart, suite: 'examples')
+test(
+  'quickstart',
+  quickstart,
+  suite: 'examples',
+  env: llvm_dep.found() ? {} : {'SINTER_CPU_ISA': 'interpreter'},
+)
 
 if stb_dep.found()
   subdir('palette')

@@ -33,6 +33,9 @@ inline constexpr std::array<DTypeInfo, 12> dtype_table{{
     {"float64", 8, Category::floating, true},
 }};
 
+// Throws DTypeError for a value outside the enum.
+void check_dtype(std::string_view operation, DType dtype);
+
 constexpr const DTypeInfo& info(DType dtype) { return dtype_table[static_cast<std::size_t>(dtype)]; }
 constexpr int bytes_of(DType dtype) { return info(dtype).bytes; }
 constexpr int bits_of(DType dtype) { return 8 * bytes_of(dtype); }

@@ -21,6 +21,7 @@ ir_lib = static_library(
     'lower/nest.cpp',
     'lower/passes.cpp',
     'merge.cpp',
+    'names.cpp',
     'scalar.cpp',
     'schedule.cpp',
     'split.cpp',

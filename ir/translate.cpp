@@ -187,8 +187,10 @@ std::optional<std::pair<int, std::int64_t>> useful_split(const Kernel& kernel) {
 Read describe(const Kernel& kernel, NodeId source, const Index& element) {
   Read read{source, std::nullopt, kernel.indices.range(element)};
   if (kernel.indices.irregular(element) != 0) return read;
-  read.where = Affine{element.constant, Extents(kernel.axes.size(), 0)};
-  for (const Term term : element.terms) read.where->strides[term.atom] = term.coefficient;
+  Affine& where = read.where.emplace();
+  where.offset = element.constant;
+  where.strides.resize(kernel.axes.size());
+  for (const Term term : element.terms) where.strides[term.atom] = term.coefficient;
   return read;
 }
 

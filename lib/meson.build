@@ -12,7 +12,6 @@ sinter_lib = shared_library(
     'expression.cpp',
     'function.cpp',
     'layout.cpp',
-    'names.cpp',
     'node_builder.cpp',
     'primitives.cpp',
     'print.cpp',

@@ -94,7 +94,7 @@ void check_pointer(const void* data, DType dtype, const Shape& shape) {
 
 Tensor detail::borrow(const void* data, bool writable, DType dtype, const Shape& shape,
                       const Strides* strides, const BorrowOptions& options) {
-  lib::check_dtype("borrow", dtype);
+  ir::check_dtype("borrow", dtype);
   lib::check_shape("borrow", shape);
   if (options.device != Device::cpu()) lib::current_context().queue(options.device);
   lib::Ref<TensorImpl> tensor = TensorImpl::make();
@@ -121,7 +121,7 @@ Tensor detail::borrow(const void* data, bool writable, DType dtype, const Shape&
 }
 
 Tensor empty(const Shape& shape, DType dtype, Device device) {
-  lib::check_dtype("empty", dtype);
+  ir::check_dtype("empty", dtype);
   lib::check_shape("empty", shape);
   runtime::Allocation memory =
       lib::current_context().queue(device).allocate(lib::byte_size(product(shape), dtype));

@@ -4,7 +4,6 @@
 #include "ir/kernel.hpp"
 
 #include <algorithm>
-
 #include <ranges>
 
 namespace sinter::cpu {
@@ -191,7 +190,6 @@ class Scheduler {
       other->may_change = false;
       vectorised.width = lanes_;
       schedule_.tail = ir::Tail::scalar;
-
     } else {
       widen(vectorised);
     }

@@ -10,14 +10,14 @@
 namespace sinter {
 
 Tensor astype(const Tensor& x, DType dtype) {
-  lib::check_dtype("astype", dtype);
+  ir::check_dtype("astype", dtype);
   const Tensor result = lib::cast("astype", x, dtype);
   const bool is_new = x.dtype() != dtype && !lib::is_weak(x);
   return is_new ? result : lib::copy("astype", result, lib::Order::like_source);
 }
 
 Tensor bitcast(const Tensor& x, DType dtype) {
-  lib::check_dtype("bitcast", dtype);
+  ir::check_dtype("bitcast", dtype);
   const Tensor source = lib::ordinary("bitcast", x);
   const DType from = source.dtype();
   if (ir::bytes_of(from) != ir::bytes_of(dtype))

@@ -12,11 +12,6 @@ namespace sinter::lib {
 
 void check_tensor(Name name, const Tensor& x) { impl_of(name, x); }
 
-void check_dtype(Name name, DType dtype) {
-  if (static_cast<std::size_t>(dtype) >= ir::dtype_table.size())
-    throw DTypeError(fmt::format("{}: {} is not a value of DType", name, static_cast<int>(dtype)));
-}
-
 void check_floating(Name name, DType dtype) {
   if (!ir::is_float(dtype))
     throw DTypeError(

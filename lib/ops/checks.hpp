@@ -8,9 +8,6 @@ namespace sinter::lib {
 // Throws ValueError for a handle on nothing.
 void check_tensor(Name name, const Tensor& x);
 
-// Throws DTypeError for a value that is not one of the enumerators.
-void check_dtype(Name name, DType dtype);
-
 // Throws DTypeError unless the dtype is a floating-point one.
 void check_floating(Name name, DType dtype);
 

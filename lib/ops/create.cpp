@@ -22,7 +22,7 @@ Tensor filled(Name name, const Shape& shape, const Tensor& value, std::optional<
   lib::check_shape(name, shape);
   lib::check_tensor(name, value);
   const DType type = dtype.value_or(lib::is_weak(value) ? lib::default_dtype(value.dtype()) : value.dtype());
-  lib::check_dtype(name, type);
+  ir::check_dtype(name, type);
   // Even a single element gets a device, so that it can be assigned into.
   if (!device && lib::literal_of(value)) device = Device::cpu();
   Tensor source =
@@ -102,7 +102,7 @@ Tensor detail::arange(const Tensor& start, const Tensor& stop, const Tensor& ste
   const Progression progression{number_of(start), number_of(stop), number_of(step)};
   const DType exact = progression.has_float() ? DType::float64 : DType::int64;
   const DType result = dtype.value_or(lib::default_dtype(exact));
-  lib::check_dtype("arange", result);
+  ir::check_dtype("arange", result);
   if (result == DType::bool_) throw DTypeError("arange: needs an integer or floating-point dtype, not bool");
   Tensor values = lib::convert(lib::iota("arange", progression.count(), device), exact);
   if (progression.step.as_float() != 1) values = values * step;

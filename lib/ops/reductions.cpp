@@ -20,7 +20,7 @@ using lib::Name;
 // The `dtype` option: arithmetic reductions apply it to their elements, the others to their result.
 Tensor as_requested(Name name, const Tensor& x, std::optional<DType> dtype) {
   if (!dtype) return x;
-  lib::check_dtype(name, *dtype);
+  ir::check_dtype(name, *dtype);
   return *dtype == x.dtype() ? x : lib::cast(name, x, *dtype);
 }
 

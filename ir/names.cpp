@@ -1,7 +1,9 @@
 // The public value types as text.
-#include "lib/ops/checks.hpp"
+#include "ir/dtype.hpp"
 
+#include <sinter/device.hpp>
 #include <sinter/error.hpp>
+#include <sinter/shape.hpp>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -11,13 +13,18 @@
 
 namespace sinter {
 
+void ir::check_dtype(std::string_view operation, DType dtype) {
+  if (static_cast<std::size_t>(dtype) >= dtype_table.size())
+    throw DTypeError(fmt::format("{}: {} is not a value of DType", operation, static_cast<int>(dtype)));
+}
+
 std::int64_t itemsize(DType dtype) {
-  lib::check_dtype("itemsize", dtype);
+  ir::check_dtype("itemsize", dtype);
   return ir::bytes_of(dtype);
 }
 
 std::string to_string(DType dtype) {
-  lib::check_dtype("to_string", dtype);
+  ir::check_dtype("to_string", dtype);
   return std::string(ir::info(dtype).name);
 }
 
