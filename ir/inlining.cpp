@@ -126,8 +126,10 @@ class RootChooser {
     if (elements == 1 || repeats * elements * cone.work <= machine_.launch_cost) return {};
     if (uses.broadcast)
       return cone.work <= free_work ? "" : "recomputing it under a broadcast would cost more";
-    const double recomputing = repeats * (cone.work + cone.bytes * machine_.byte_cost);
-    const double storing = 2 * bytes_of(graph_[id].dtype) * machine_.byte_cost;
+    // Either way each reader loads something: the node's operands, or the node.
+    const int own_bytes = bytes_of(graph_[id].dtype);
+    const double recomputing = repeats * (cone.work + (cone.bytes - own_bytes) * machine_.byte_cost);
+    const double storing = 2 * own_bytes * machine_.byte_cost;
     return recomputing <= storing ? "" : "recomputing it for each reader would cost more";
   }
 

@@ -40,6 +40,8 @@ TEST_CASE("each benchmark workload is one kernel, or two where it reduces across
     const bool combines = workload.name == "column_moments" || workload.name == "squared_error";
     CHECK(!plan.kernels.empty());
     CHECK(plan.kernels.size() <= (workload.name == "layer_norm_backward" ? 3U : combines ? 2U : 1U));
+    // Only partial sums may wait in memory, never an array of the input's size.
+    if (size == bench::Size::large) CHECK(plan.temporary_bytes < arguments[0].size() / 16);
     if (target == "sm_90" && size == bench::Size::large) compile_for_absent_gpu(outputs);
   }
 }

@@ -9,12 +9,14 @@
 #include <llvm/IR/DiagnosticPrinter.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Verifier.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
 
 #include <gnu/lib-names.h>
 
+#include <array>
 #include <map>
 #include <mutex>
 #include <new>
@@ -211,6 +213,10 @@ sinter::cpu::Compiler* sinter_make_compiler() {
   // These settings reach only the module's private LLVM, which would otherwise print and abort.
   llvm::install_fatal_error_handler([](void*, const char* why, bool) { sinter::cpu::llvm_failed(why); });
   llvm::install_bad_alloc_error_handler([](void*, const char*, bool) { throw std::bad_alloc(); });
+  // LLVM's schedulers would undo the interleaving of a wide vector's registers to save a few spills, which
+  // slows a Black-Scholes formula from 12 ms to 20.
+  const std::array options{"sinter", "-enable-misched=false", "-pre-RA-sched=source"};
+  llvm::cl::ParseCommandLineOptions(options.size(), options.data(), "", &llvm::nulls());
   llvm::InitializeNativeTarget();
   llvm::InitializeNativeTargetAsmPrinter();
   return new sinter::cpu::LlvmCompiler;
