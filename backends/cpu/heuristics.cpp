@@ -192,6 +192,8 @@ class Scheduler {
       vectorised.width = other->extent * work_ <= max_packed_work / 2 ? 2 * lanes_ : lanes_;
       schedule_.tail = ir::Tail::scalar;
     } else {
+      // Under long columns it is their length that is the batch, and a few of them should waste no lanes.
+      if (!schedule_.lanes_reduce && row.extent > max_swept_rows) vectorised.may_change = false;
       widen(vectorised);
     }
 

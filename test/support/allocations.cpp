@@ -10,7 +10,7 @@ thread_local std::int64_t count = 0;
 
 std::int64_t test::allocations() { return count; }
 
-// The array and non-throwing forms call these.
+// The array forms call these.
 
 void* operator new(std::size_t size, std::align_val_t alignment) {
   ++count;
@@ -27,3 +27,12 @@ void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
 void operator delete(void* memory, std::align_val_t) noexcept { std::free(memory); }
 void operator delete(void* memory, std::size_t, std::align_val_t) noexcept { std::free(memory); }
+
+// Replaced too, since a sanitizer's own would not match the `delete` above.
+void* operator new(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
+  try {
+    return operator new(bytes);
+  } catch (const std::bad_alloc&) {
+    return nullptr;
+  }
+}
