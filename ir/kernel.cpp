@@ -94,10 +94,9 @@ int Kernel::passes() const {
 
 bool Kernel::reads_back() const { return passes() > 1; }
 
-std::int64_t Kernel::work(Variables along) const {
+std::int64_t Kernel::work() const {
   std::int64_t total = 0;
-  for (const Value& value : values)
-    if (value.kind == ValueKind::reduce || (value.axes & along) == along) total += cost_of(value);
+  for (const Value& value : values) total += cost_of(value);
   return total;
 }
 

@@ -95,8 +95,8 @@ struct Kernel final : Emitter {
   int passes() const;
   // Whether a reduction's result is needed along its own row. If not, the row can be split.
   bool reads_back() const;
-  // The cost of the values that change along all of these axes.
-  std::int64_t work(Variables along = 0) const;
+  // The cost of computing every value once.
+  std::int64_t work() const;
 
   std::vector<Axis> axes;
   IndexPool indices;
