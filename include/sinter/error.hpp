@@ -30,6 +30,12 @@ class SINTER_API ValueError : public Error {
   using Error::Error;
 };
 
+/// An index outside its axis.
+class SINTER_API IndexError : public Error {
+ public:
+  using Error::Error;
+};
+
 /// Operands on different devices, a missing device or back end, or a failure in a driver.
 class SINTER_API DeviceError : public Error {
  public:

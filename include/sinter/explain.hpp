@@ -20,6 +20,21 @@ struct ExplainOptions {
   bool assembly = false;
 };
 
+/// What a kernel does with the indices into one axis of a gather or scatter.
+struct IndexReport {
+  std::string operation;
+  /// The extent of the axis.
+  std::int64_t size = 0;
+  /// The indices may be negative, so those that are have `size` added.
+  bool wraps = false;
+  /// They may be out of range, so they are tested.
+  bool checked = false;
+  /// They follow from `arange` and numbers alone, so they are part of the address, like a view's strides.
+  bool direct = false;
+
+  friend bool operator==(const IndexReport&, const IndexReport&) = default;
+};
+
 struct KernelReport {
   /// The operators that the kernel computes, in order.
   std::vector<std::string> operators;
@@ -29,6 +44,7 @@ struct KernelReport {
   std::int64_t bytes_written = 0;
   /// Why it is not one with each earlier kernel whose results it reads.
   std::vector<std::string> cuts;
+  std::vector<IndexReport> indices;
   /// LLVM IR or CUDA C++.
   std::string source;
   /// The processor's assembly, or PTX.

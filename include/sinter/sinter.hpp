@@ -8,9 +8,11 @@
 #include <sinter/error.hpp>
 #include <sinter/eval.hpp>
 #include <sinter/explain.hpp>
+#include <sinter/indexing.hpp>
 #include <sinter/jit.hpp>
 #include <sinter/nn.hpp>
 #include <sinter/reductions.hpp>
+#include <sinter/scans.hpp>
 #include <sinter/tensor.hpp>
 #include <sinter/views.hpp>
 // IWYU pragma: end_exports
