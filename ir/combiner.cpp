@@ -38,53 +38,75 @@ State merge_moments(const State& a, const State& b) {
   return {a[0] + shift, mad(shift * a[2], gap, a[1] + b[1]), count};
 }
 
+// Leaving the greatest out of the sum keeps the digits of a small rest. Equal infinities have no difference.
+State merge_exponentials(const State& a, const State& b) {
+  const Expr b_leads = a[0] < b[0];
+  const Expr gap = select(b_leads, a[0] - b[0], b[0] - a[0]);
+  const Expr scale = apply(Op::exp, gap.dtype(), {select(a[0] == b[0], gap.real(0), gap)});
+  const Expr trailing = select(b_leads, a[1], b[1]);
+  return {apply(Op::max, a[0], b[0]), mad(trailing + gap.real(1), scale, select(b_leads, b[1], a[1]))};
+}
+
 }  // namespace
 
 std::string_view name_of(Combiner combiner) {
-  constexpr std::array names{"sum", "prod", "min", "max", "any", "all", "argmin", "argmax", "variance"};
+  constexpr std::array names{"sum",    "prod",   "min",      "max",       "any", "all",
+                             "argmin", "argmax", "variance", "logsumexp", "set"};
   return names[static_cast<std::size_t>(combiner)];
 }
 
-int result_part(Combiner combiner) {
-  return combiner == Combiner::argmin || combiner == Combiner::argmax || combiner == Combiner::moments ? 1
-                                                                                                       : 0;
+bool is_simple(Combiner combiner) { return combiner <= Combiner::all; }
+
+Op operator_of(Combiner combiner) {
+  constexpr std::array operators{Op::add, Op::mul, Op::min, Op::max, Op::bit_or, Op::bit_and};
+  ensure(is_simple(combiner), "a combiner with several parts was taken for one operator");
+  return operators[static_cast<std::size_t>(combiner)];
 }
 
-bool drifts(Combiner combiner) { return combiner == Combiner::sum || combiner == Combiner::moments; }
+State as_element(Combiner combiner, State operands) {
+  if (combiner == Combiner::logsumexp) operands.push_back(operands[0].real(0));
+  return operands;
+}
+
+Expr result_of(Combiner combiner, const State& state) {
+  if (combiner == Combiner::logsumexp) return state[0] + apply(Op::log1p, state[1].dtype(), {state[1]});
+  return state[is_simple(combiner) ? 0 : 1];
+}
+
+bool drifts(Combiner combiner) {
+  return combiner == Combiner::sum || combiner == Combiner::moments || combiner == Combiner::logsumexp;
+}
+
+Scalar identity_of(Combiner combiner, DType dtype) {
+  if (combiner == Combiner::min || combiner == Combiner::max)
+    return extreme(dtype, combiner == Combiner::min);
+  ensure(is_simple(combiner), "a combiner has no one identity");
+  return Scalar::of_int(dtype, combiner == Combiner::prod || combiner == Combiner::all ? 1 : 0);
+}
 
 State identity(Emitter& emitter, Combiner combiner, std::span<const DType> operands) {
-  const auto constant = [&](Scalar value) { return Expr{&emitter, emitter.constant(value)}; };
-  const auto number = [&](int value) { return constant(Scalar::of_int(operands[0], value)); };
+  const auto part = [&](Combiner like, std::size_t operand = 0) {
+    return Expr{&emitter, emitter.constant(identity_of(like, operands[operand]))};
+  };
   switch (combiner) {
-    case Combiner::sum:
-    case Combiner::any: return {number(0)};
-    case Combiner::prod:
-    case Combiner::all: return {number(1)};
-    case Combiner::min:
-    case Combiner::max: return {constant(extreme(operands[0], combiner == Combiner::min))};
-    case Combiner::argmin:
-    case Combiner::argmax:
-      return {constant(extreme(operands[0], combiner == Combiner::argmin)),
-              constant(extreme(operands[1], true))};
-    case Combiner::moments: return {number(0), number(0), number(0)};
+    case Combiner::argmin: return {part(Combiner::min), part(Combiner::min, 1)};
+    case Combiner::argmax: return {part(Combiner::max), part(Combiner::min, 1)};
+    case Combiner::moments: return {part(Combiner::sum), part(Combiner::sum), part(Combiner::sum)};
+    case Combiner::logsumexp: return {part(Combiner::max), part(Combiner::sum)};
+    default: return {part(combiner)};
   }
-  internal_error("unknown combiner");
 }
 
 State accumulate(Combiner combiner, const State& state, const State& more) {
   switch (combiner) {
-    case Combiner::sum: return {state[0] + more[0]};
-    case Combiner::prod: return {state[0] * more[0]};
-    case Combiner::min: return {apply(Op::min, state[0], more[0])};
-    case Combiner::max: return {apply(Op::max, state[0], more[0])};
-    case Combiner::any: return {state[0] | more[0]};
-    case Combiner::all: return {state[0] & more[0]};
     case Combiner::argmin:
     case Combiner::argmax: return first_extreme(combiner == Combiner::argmax, state, more);
     case Combiner::moments:
       return more.size() == 1 ? add_to_moments(state, more[0]) : merge_moments(state, more);
+    case Combiner::logsumexp: return merge_exponentials(state, more);
+    case Combiner::last: return more;
+    default: return {apply(operator_of(combiner), state[0], more[0])};
   }
-  internal_error("unknown combiner");
 }
 
 }  // namespace sinter::ir

@@ -19,20 +19,32 @@ enum class Combiner : std::uint8_t {
   argmin,   // (value, position)
   argmax,   // (value, position)
   moments,  // (mean, sum of squared deviations, count)
+  // (greatest element m, sum of exp(x - m) over the others)
+  logsumexp,
+  last,  // the only one for which the order matters
 };
 
 std::string_view name_of(Combiner combiner);
 
 using State = SmallVector<Expr, 3>;
 
-// Which part of the state is the reduction's result.
-int result_part(Combiner combiner);
+// Whether the state is one value, and combining is one operator.
+bool is_simple(Combiner combiner);
+// That operator.
+Op operator_of(Combiner combiner);
+
+// What `accumulate` takes for a node's operands at one point.
+State as_element(Combiner combiner, State operands);
+Expr result_of(Combiner combiner, const State& state);
 
 // Whether rounding errors pile up as elements are added one by one.
 bool drifts(Combiner combiner);
 
 // The state before any element. `operands` are the dtypes that `accumulate` will be given.
 State identity(Emitter& emitter, Combiner combiner, std::span<const DType> operands);
+
+// The same for a simple combiner.
+Scalar identity_of(Combiner combiner, DType dtype);
 
 // Adds another state, or one element, to a state. An element is a state too, except for `moments`.
 State accumulate(Combiner combiner, const State& state, const State& more);

@@ -54,7 +54,9 @@ class Fuser {
 
   void add(NodeId id) {
     roots_[id].leader = id;
-    roots_[id].group = survey(graph_, placements_, id);
+    auto [group, values] = survey(graph_, placements_, id);
+    roots_[id].group = std::move(group);
+    placements_[id].values = values;
     std::vector<NodeId> sources;
     for (const Read& read : roots_[id].group.members[0].reads)
       if (std::ranges::find(sources, read.source) == sources.end()) sources.push_back(read.source);
@@ -65,12 +67,13 @@ class Fuser {
       if (is_root(source)) roots_[leader(source)].followers.push_back(id);
     if (node.kind == NodeKind::write) order_after_old_contents(id, node.operands[0].node);
 
-    for (const NodeId source : sources) {
-      if (!is_root(source)) continue;
-      const Refusal refusal =
-          enabled_ || node.kind == NodeKind::write ? try_merge(source, id) : "fusion is off";
+    const auto follow = [&](NodeId source, bool may_merge) {
+      if (!is_root(source)) return;
+      const Refusal refusal = may_merge ? try_merge(source, id) : "fusion is off";
       if (!refusal.empty()) roots_[id].refusals.emplace_back(source, refusal);
-    }
+    };
+    for (const NodeId source : sources) follow(source, enabled_ || node.kind == NodeKind::write);
+    if (node.kind == NodeKind::write) follow(node.operands[0].node, enabled_);
     for (const NodeId source : sources) {
       std::vector<NodeId>& readers = roots_[source].readers;
       if (enabled_)
@@ -83,9 +86,7 @@ class Fuser {
   void order_after_old_contents(NodeId write, NodeId old) {
     for (const NodeId reader : roots_[old].readers) roots_[leader(reader)].followers.push_back(write);
     roots_[old].readers.push_back(write);
-    if (!is_root(old)) return;
-    roots_[leader(old)].followers.push_back(write);
-    roots_[write].refusals.emplace_back(old, "it writes into that result");
+    if (is_root(old)) roots_[leader(old)].followers.push_back(write);
   }
 
   Refusal try_merge(NodeId earlier, NodeId later) {
@@ -153,7 +154,8 @@ class Fuser {
       const Root& root = roots_[member.node];
       const auto elsewhere = [&](NodeId other) { return leader(other) != root.leader; };
       Buffer buffer = buffer_of(graph_, member.node);
-      if (!root.buffers.empty() || std::ranges::any_of(root.readers, elsewhere))
+      if (graph_[member.node].kind == NodeKind::write || !root.buffers.empty() ||
+          std::ranges::any_of(root.readers, elsewhere))
         destinations.push_back({member.node, buffer});
       for (std::size_t copy = 1; copy < root.buffers.size(); ++copy) {
         buffer.id = root.buffers[copy];
@@ -163,8 +165,8 @@ class Fuser {
         if (elsewhere(source) && std::ranges::find(cuts, source, &Cut::source) == cuts.end())
           cuts.push_back({source, placements_[source].why, refusal});
     }
-    auto [kernel, nodes] = translate(graph_, placements_, group, destinations);
-    return {order_loops(kernel), std::move(nodes), std::move(cuts)};
+    auto [kernel, nodes, indices] = translate(graph_, placements_, group, destinations);
+    return {order_loops(kernel), std::move(nodes), std::move(indices), std::move(cuts)};
   }
 
   const Graph& graph_;

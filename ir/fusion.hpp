@@ -4,6 +4,7 @@
 #include "ir/graph.hpp"
 #include "ir/kernel.hpp"
 #include "ir/machine.hpp"
+#include "ir/positions.hpp"
 
 #include <string_view>
 #include <vector>
@@ -20,6 +21,7 @@ struct Cut {
 struct FusedKernel {
   Kernel kernel;
   std::vector<NodeId> nodes;
+  std::vector<IndexHandling> indices;
   std::vector<Cut> cuts;
 };
 

@@ -8,8 +8,21 @@ namespace {
 // An inlined join tests every piece at every element, so a longer one is assembled in memory.
 constexpr std::size_t max_inlined_pieces = 16;
 
+// How many writes back a read looks for the values that it would find.
+constexpr int writes_searched = 16;
+
 std::int64_t piece_length(const Node& join, std::size_t piece) {
   return join.ends[piece] - (piece == 0 ? 0 : join.ends[piece - 1]);
+}
+
+std::string_view scan_name(Combiner combiner) {
+  switch (combiner) {
+    case Combiner::sum: return "cumsum";
+    case Combiner::prod: return "cumprod";
+    case Combiner::min: return "cummin";
+    case Combiner::max: return "cummax";
+    default: return "logcumsumexp";
+  }
 }
 
 template <class Sink>
@@ -17,9 +30,13 @@ void serialise(const Node& node, Sink&& put) {
   put(static_cast<int>(node.kind) | static_cast<int>(node.dtype) << 4 | static_cast<int>(node.op) << 10 |
       static_cast<int>(node.combiner) << 18 | node.alignment << 22);
   put(node.number);
-  put(std::ssize(node.extents) | std::ssize(node.operands) << 8);
+  put(std::ssize(node.extents) | std::ssize(node.indexed) << 8 | std::ssize(node.operands) << 16);
   for (const std::int64_t extent : node.extents) put(extent);
   for (const std::int64_t end : node.ends) put(end);
+  for (const IndexedAxis& axis : node.indexed)
+    for (const std::int64_t word :
+         {axis.extent, axis.stride, static_cast<std::int64_t>(axis.operation) << 1 | int{axis.check_bounds}})
+      put(word);
   for (const Access& operand : node.operands) {
     put(operand.node);
     put(operand.offset);
@@ -34,19 +51,24 @@ std::int64_t Node::reduced_points() const {
 }
 
 std::int64_t Node::points_reading(std::size_t operand) const {
-  if (kind != NodeKind::join) return points();
-  return points() / extents[number] * piece_length(*this, operand);
+  if (kind == NodeKind::join) return points() / extents[number] * piece_length(*this, operand);
+  std::int64_t count = points();
+  // One index serves a whole row.
+  if (operand >= first_index())
+    for (auto axis = extents.size(); axis-- > 0 && operands[operand].strides[axis] == 0;)
+      count /= extents[axis];
+  return count;
 }
 
-Range Node::reach(std::size_t operand) const {
-  const Access& access = operands[operand];
-  Range range{access.offset, access.offset};
-  for (std::int64_t axis = 0; axis < std::ssize(extents); ++axis) {
-    const std::int64_t extent =
-        kind == NodeKind::join && axis == number ? piece_length(*this, operand) : extents[axis];
-    (access.strides[axis] < 0 ? range.lo : range.hi) += (extent - 1) * access.strides[axis];
+Region Node::region(std::size_t operand) const {
+  Region read{operands[operand].offset, extents, operands[operand].strides};
+  if (kind == NodeKind::join) read.extents[number] = piece_length(*this, operand);
+  if (operand > 0) return read;
+  for (const IndexedAxis& axis : indexed) {
+    read.extents.push_back(axis.extent);
+    read.strides.push_back(axis.stride);
   }
-  return range;
+  return read;
 }
 
 std::string_view Node::name() const {
@@ -59,32 +81,28 @@ std::string_view Node::name() const {
     case NodeKind::map: return info(op).name;
     case NodeKind::join: return "concat";
     case NodeKind::reduce: return name_of(combiner);
-    case NodeKind::write: return "assign";
+    case NodeKind::scan: return scan_name(combiner);
+    case NodeKind::gather:
+    case NodeKind::scatter:
+    case NodeKind::write: return indexed.empty() ? "assign" : name_of(indexed.front().operation);
   }
   internal_error("unknown kind of node");
 }
 
-Extents row_major(const Extents& extents) {
-  Extents strides = extents;
-  std::int64_t stride = 1;
-  for (std::size_t axis = extents.size(); axis-- > 0; stride *= extents[axis]) strides[axis] = stride;
-  return strides;
-}
-
 void coalesce(Node& node) {
-  const bool joins = node.kind == NodeKind::join;
+  const bool has_axis = node.kind == NodeKind::join || node.kind == NodeKind::scan;
   const bool reduces = node.kind == NodeKind::reduce;
   const auto remove = [&](std::int64_t axis) {
     node.extents.erase(&node.extents[axis]);
     for (Access& operand : node.operands) operand.strides.erase(&operand.strides[axis]);
-    if ((joins || reduces) && axis < node.number) --node.number;
+    if ((has_axis || reduces) && axis < node.number) --node.number;
   };
   for (auto axis = std::ssize(node.extents); axis-- > 0;)
-    if (node.extents[axis] == 1 && !(joins && axis == node.number)) remove(axis);
+    if (node.extents[axis] == 1 && !(has_axis && axis == node.number)) remove(axis);
 
   for (auto inner = std::ssize(node.extents) - 1; inner > 0; --inner) {
     const std::int64_t outer = inner - 1;
-    const bool apart = ((joins || reduces) && inner == node.number) || (joins && outer == node.number);
+    const bool apart = ((has_axis || reduces) && inner == node.number) || (has_axis && outer == node.number);
     const auto continues = [&](const Access& operand) {
       return operand.strides[outer] == operand.strides[inner] * node.extents[inner];
     };
@@ -95,6 +113,7 @@ void coalesce(Node& node) {
 }
 
 NodeId Graph::add(Node node, bool overwritten) {
+  read_through_writes(node);
   if (node.kind == NodeKind::write) return add_write(std::move(node));
   if (node.kind == NodeKind::join && node.operands.size() > max_inlined_pieces) return assemble(node);
   if (overwritten || node.kind == NodeKind::blank) return append(std::move(node));
@@ -113,16 +132,47 @@ NodeId Graph::append(Node node) {
   return size() - 1;
 }
 
+// What reads just what a write stored takes it from the write's operand, and so can share its kernel.
+void Graph::read_through_writes(Node& node) const {
+  const bool needs_array = node.kind == NodeKind::write || node.kind == NodeKind::gather;
+  for (std::size_t k = needs_array ? 1 : 0; k < node.operands.size(); ++k) {
+    const Node* write = &nodes_[node.operands[k].node];
+    for (int step = 0; step < writes_searched && write->kind == NodeKind::write && !write->scatters();
+         ++step) {
+      const Region read = node.region(k), written = write->region(0);
+      if (auto strides = strides_within(read, written))
+        node.operands[k] = {write->operands[1].node, 0, std::move(*strides)};
+      if (may_overlap(read, written)) break;
+      write = &nodes_[write->operands[0].node];
+    }
+  }
+}
+
+NodeId Graph::add_copy(Access source, Extents extents) {
+  Node copy{.kind = NodeKind::map,
+            .dtype = nodes_[source.node].dtype,
+            .op = Op::cast,
+            .extents = std::move(extents),
+            .operands = {std::move(source)}};
+  coalesce(copy);
+  return append(std::move(copy));
+}
+
+NodeId Graph::add_scatter(Node scatter, std::int64_t elements, bool base_is_spare) {
+  Access& base = scatter.operands[0];
+  if (!base_is_spare) base.node = add_copy({base.node, 0, {1}}, {elements});
+  scatter.kind = NodeKind::write;
+  return add(std::move(scatter));
+}
+
 // The new elements become a node of their own. Fusion then decides, like for any other pair, whether they can
-// go straight to their place or must wait in a temporary because computing them reads it.
+// go straight to their place or must wait in a temporary because computing them reads it. A scatter
+// needs that only for an operand that is the array itself.
 NodeId Graph::add_write(Node write) {
-  Node elements{.kind = NodeKind::map,
-                .dtype = write.dtype,
-                .op = Op::cast,
-                .extents = write.extents,
-                .operands = {write.operands[1]}};
-  coalesce(elements);
-  write.operands[1] = {append(std::move(elements)), 0, row_major(write.extents)};
+  for (Access& operand : std::span(write.operands).subspan(1))
+    if (!write.scatters() || operand.node == write.operands[0].node)
+      operand = {add_copy(operand, write.extents), 0, row_major(write.extents)};
+  coalesce(write);
   return append(std::move(write));
 }
 

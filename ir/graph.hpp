@@ -5,8 +5,10 @@
 #pragma once
 
 #include "ir/combiner.hpp"
+#include "ir/fault_kind.hpp"
 #include "ir/index.hpp"
 #include "ir/op.hpp"
+#include "ir/region.hpp"
 #include "ir/scalar.hpp"
 #include "ir/support.hpp"
 
@@ -18,7 +20,6 @@
 namespace sinter::ir {
 
 using NodeId = int;
-using Extents = SmallVector<std::int64_t, 3>;
 
 // At a point of its reader's extents, the element offset + strides . point of `node`.
 struct Access {
@@ -27,6 +28,16 @@ struct Access {
   Extents strides = {};
 
   friend bool operator==(const Access&, const Access&) = default;
+};
+
+// An axis of a node's first operand, along which another operand gives the position.
+struct IndexedAxis {
+  std::int64_t extent;
+  std::int64_t stride;
+  FaultKind operation;
+  bool check_bounds;
+
+  friend bool operator==(const IndexedAxis&, const IndexedAxis&) = default;
 };
 
 enum class NodeKind : std::uint8_t {
@@ -38,9 +49,12 @@ enum class NodeKind : std::uint8_t {
   map,       // `op` of the operands
   join,      // operand k supplies the coordinates of axis `number` from ends[k - 1] up to ends[k]
   reduce,    // `combiner` over all axes but the first `number`
+  scan,      // `combiner` over the points up to and including this one along axis `number`
+  gather,    // operands[0], at the indexed positions
   // The array operands[0], changed in place: the elements that this access reaches become operands[1].
-  // No later node reads the old array.
+  // No later node reads the old array. With indexed axes it is a scatter, whose values go through `combiner`.
   write,
+  scatter,  // such a write into a copy, which `Graph::add_scatter` makes
 };
 
 struct Node {
@@ -53,25 +67,26 @@ struct Node {
   Extents extents = {};  // none is zero
   std::vector<Access> operands = {};
   std::vector<std::int64_t> ends = {};
+  std::vector<IndexedAxis> indexed = {};  // the last operands are their indices
 
   // Whether it has a value without being computed or stored.
   bool is_formula() const {
     return kind == NodeKind::scalar || kind == NodeKind::constant || kind == NodeKind::iota;
   }
   bool is_computed() const { return !operands.empty(); }
+  bool scatters() const { return !indexed.empty() && kind != NodeKind::gather; }
+  std::size_t first_index() const { return operands.size() - indexed.size(); }
   std::int64_t points() const { return product(extents); }
   // How many points make one element.
   std::int64_t reduced_points() const;
   // How many points read this operand.
   std::int64_t points_reading(std::size_t operand) const;
-  // Bounds on the elements of it that they read.
-  Range reach(std::size_t operand) const;
+  // The elements of it that they may read.
+  Region region(std::size_t operand) const;
   std::string_view name() const;
 
   friend bool operator==(const Node&, const Node&) = default;
 };
-
-Extents row_major(const Extents& extents);
 
 // Drops axes of extent 1 and merges those that every operand steps through as one, so that a node looks the
 // same whatever the rank of the tensors that it came from.
@@ -81,6 +96,10 @@ class Graph {
  public:
   // Gives an equal earlier node if there is one, unless this one is to be overwritten.
   NodeId add(Node node, bool overwritten = false);
+
+  // Its base has this many elements. One that nothing else reads need not be copied, if it was added as
+  // overwritten.
+  NodeId add_scatter(Node scatter, std::int64_t elements, bool base_is_spare);
 
   const Node& operator[](NodeId id) const { return nodes_[id]; }
   NodeId size() const { return static_cast<NodeId>(nodes_.size()); }
@@ -97,7 +116,9 @@ class Graph {
 
  private:
   NodeId append(Node node);
+  NodeId add_copy(Access source, Extents extents);
   NodeId add_write(Node write);
+  void read_through_writes(Node& node) const;
   NodeId assemble(const Node& join);
 
   std::vector<Node> nodes_;

@@ -4,6 +4,16 @@
 
 namespace sinter::ir {
 
+namespace {
+
+bool combines_along(const Node& node, std::int64_t axis) {
+  if (node.scatters()) return node.operands[0].strides[axis] == 0;
+  return (node.kind == NodeKind::reduce && axis >= node.number) ||
+         (node.kind == NodeKind::scan && axis == node.number);
+}
+
+}  // namespace
+
 Index Affine::index() const {
   Index sum = offset;
   for (int axis = 0; axis < std::ssize(strides); ++axis)
@@ -17,8 +27,7 @@ Group::Group(const Graph& graph, NodeId root) {
   Member member{root, {}};
   for (std::int64_t axis = 0; axis < std::ssize(node.extents); ++axis) {
     if (node.extents[axis] == 1) continue;
-    const bool reduced = node.kind == NodeKind::reduce && axis >= node.number;
-    axes.push_back({node.extents[axis], reduced ? Role::reduced : Role::parallel});
+    axes.push_back({node.extents[axis], combines_along(node, axis) ? Role::reduced : Role::parallel});
     member.point.strides.push_back(strides[axis]);
   }
   members.push_back(std::move(member));
@@ -48,6 +57,12 @@ bool Group::along_row(const Member& member) const {
   for (std::size_t axis = 0; axis < axes.size(); ++axis)
     if (axes[axis].role == Role::reduced && member.point.strides[axis] != 0) return true;
   return false;
+}
+
+Region Group::region(const Affine& affine) const {
+  Region region{affine.offset, {}, affine.strides};
+  for (const Axis& axis : axes) region.extents.push_back(axis.extent);
+  return region;
 }
 
 Affine Group::element(const Graph& graph, const Member& member) const {

@@ -21,7 +21,7 @@ struct Affine {
 // A member's read of a root or an input.
 struct Read {
   NodeId source;
-  std::optional<Affine> where;  // nothing if it takes a division
+  std::optional<Affine> where;  // nothing if it takes a division or an index
   Range reach;
 };
 
@@ -43,7 +43,8 @@ struct Group {
   const Member* find(NodeId node) const;
   bool reduces() const;
   bool along_row(const Member& member) const;
-  // Which element of its array a member makes, or for a write overwrites.
+  Region region(const Affine& affine) const;
+  // Which element of its array a member makes, or for a write overwrites. It leaves out a scatter's indices.
   Affine element(const Graph& graph, const Member& member) const;
 
   std::vector<Axis> axes;

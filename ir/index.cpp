@@ -61,7 +61,8 @@ Index IndexPool::add_variable(Range range) {
   return Index(Term{static_cast<AtomId>(atoms_.size() - 1), 1});
 }
 
-Index IndexPool::intern(Atom::Kind kind, const Index& operand, std::int64_t number, Range range) {
+Index IndexPool::intern(Atom::Kind kind, const Index& operand, std::int64_t number, Range range,
+                        Variables own) {
   const std::uint64_t hash = mix(operand.hash(), number);
   for (auto [entry, end] = by_hash_.equal_range(hash); entry != end; ++entry) {
     const Atom& atom = atoms_[entry->second];
@@ -69,7 +70,7 @@ Index IndexPool::intern(Atom::Kind kind, const Index& operand, std::int64_t numb
       return Index(Term{entry->second, 1});
   }
   const auto id = static_cast<AtomId>(atoms_.size());
-  atoms_.push_back({kind, operand, number, range, variables(operand)});
+  atoms_.push_back({kind, operand, number, range, own | variables(operand)});
   by_hash_.emplace(hash, id);
   return Index(Term{id, 1});
 }
@@ -137,8 +138,12 @@ Index IndexPool::mod(const Index& index, std::int64_t divisor) {
 Index IndexPool::within(const Index& index, Range bounds) {
   const Range values = range(index);
   if (bounds.contains(values)) return index;
-  if (bounds.overlaps(values)) bounds = {std::max(bounds.lo, values.lo), std::min(bounds.hi, values.hi)};
+  bounds = bounds.within(values);
   return bounds.lo == bounds.hi ? bounds.lo : intern(Atom::Kind::within, index, 0, bounds);
+}
+
+Index IndexPool::value(int number, Range range, Variables variables) {
+  return intern(Atom::Kind::value, 0, number, range, variables);
 }
 
 Index IndexPool::recombine(Index index) {
@@ -189,6 +194,25 @@ Variables IndexPool::irregular(const Index& index) const {
   return found;
 }
 
+bool IndexPool::is_affine(const Index& index) const {
+  return std::ranges::all_of(index.terms,
+                             [&](Term term) { return atoms_[term.atom].kind == Atom::Kind::variable; });
+}
+
+bool IndexPool::is_indirect(const Index& index) const {
+  SmallVector<int, 4> values;
+  list_values(index, values);
+  return !values.empty();
+}
+
+void IndexPool::list_values(const Index& index, SmallVector<int, 4>& values) const {
+  for (const Term term : index.terms) {
+    const Atom& atom = atoms_[term.atom];
+    list_values(atom.operand, values);
+    if (atom.kind == Atom::Kind::value) values.push_back(static_cast<int>(atom.number));
+  }
+}
+
 Index Substitution::operator()(const Index& index) {
   Index result = index.constant;
   for (const Term term : index.terms) result = add_scaled(result, import(term.atom), term.coefficient);
@@ -196,10 +220,10 @@ Index Substitution::operator()(const Index& index) {
 }
 
 Index Substitution::import(AtomId id) {
-  if ((*from_)[id].kind == Atom::Kind::variable) return values_[(*from_)[id].number];
+  if ((*from_)[id].kind == Atom::Kind::variable) return variables_[(*from_)[id].number];
   if (const auto known = imported_.find(id); known != imported_.end()) return known->second;
   const Atom atom = (*from_)[id];  // a copy, since the pools may be one
-  Index result = (*this)(atom.operand);
+  Index result = atom.kind == Atom::Kind::value ? values_(atom) : (*this)(atom.operand);
   if (atom.kind == Atom::Kind::div) result = to_->div(result, atom.number);
   if (atom.kind == Atom::Kind::mod) result = to_->mod(result, atom.number);
   return imported_[id] = result;

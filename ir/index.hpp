@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <unordered_map>
 #include <vector>
@@ -20,6 +21,11 @@ struct Range {
   bool contains(Range other) const { return lo <= other.lo && other.hi <= hi; }
   bool overlaps(Range other) const { return lo <= other.hi && other.lo <= hi; }
   Range hull(Range other) const { return {std::min(lo, other.lo), std::max(hi, other.hi)}; }
+  // What both have, or this one if that is nothing.
+  Range within(Range other) const {
+    return overlaps(other) ? Range{std::max(lo, other.lo), std::min(hi, other.hi)} : *this;
+  }
+  std::int64_t size() const { return hi - lo + 1; }
   friend bool operator==(Range, Range) = default;
 };
 
@@ -64,11 +70,12 @@ struct Atom {
     // The operand, in a place where a guard keeps it inside `range`. It lets the rest be simplified as if
     // that always held, and a Substitution removes it.
     within,
+    value,  // what the kernel's value, or the loops' instruction, `number` gives
   };
 
   Kind kind;
   Index operand;
-  std::int64_t number;  // which variable, or the divisor
+  std::int64_t number;  // which variable or value, or the divisor
   Range range;
   Variables variables;
 };
@@ -83,6 +90,8 @@ class IndexPool {
   Index div(const Index& index, std::int64_t divisor);
   Index mod(const Index& index, std::int64_t divisor);
   Index within(const Index& index, Range range);
+  // `variables` are those that the value depends on.
+  Index value(int number, Range range, Variables variables);
   // Puts n * (x / n) + x % n back together.
   Index recombine(Index index);
 
@@ -91,8 +100,12 @@ class IndexPool {
 
   Range range(const Index& index) const;
   Variables variables(const Index& index) const;
-  // The variables that occur inside a div or mod, so have no stride.
+  // The variables that occur inside a div, a mod or a value, so have no stride.
   Variables irregular(const Index& index) const;
+  bool is_affine(const Index& index) const;
+  bool is_indirect(const Index& index) const;
+  // Adds the numbers of the values that occur in it.
+  void list_values(const Index& index, SmallVector<int, 4>& values) const;
 
   const Atom& operator[](AtomId atom) const { return atoms_[atom]; }
   const std::vector<Atom>& atoms() const { return atoms_; }
@@ -107,7 +120,7 @@ class IndexPool {
   // A factor of the divisor such that the rest of a division by it stays below it.
   std::optional<std::int64_t> separating_factor(const Index& index, std::int64_t divisor) const;
   const Atom* sole_atom(const Index& index, Atom::Kind kind) const;
-  Index intern(Atom::Kind kind, const Index& operand, std::int64_t number, Range range);
+  Index intern(Atom::Kind kind, const Index& operand, std::int64_t number, Range range, Variables own = 0);
 
   std::vector<Atom> atoms_;
   std::unordered_multimap<std::uint64_t, AtomId> by_hash_;
@@ -117,8 +130,11 @@ class IndexPool {
 // Rewrites indices of one pool in another (or the same), with an index in place of each variable.
 class Substitution {
  public:
-  Substitution(const IndexPool& from, IndexPool& to, std::vector<Index> values)
-      : from_(&from), to_(&to), values_(std::move(values)) {}
+  // Gives what stands for an atom of the kind `value`.
+  using ValueMap = std::function<Index(const Atom&)>;
+
+  Substitution(const IndexPool& from, IndexPool& to, std::vector<Index> variables, ValueMap values = {})
+      : from_(&from), to_(&to), variables_(std::move(variables)), values_(std::move(values)) {}
 
   Index operator()(const Index& index);
 
@@ -127,7 +143,8 @@ class Substitution {
 
   const IndexPool* from_;
   IndexPool* to_;
-  std::vector<Index> values_;
+  std::vector<Index> variables_;
+  ValueMap values_;
   std::unordered_map<AtomId, Index> imported_;
 };
 

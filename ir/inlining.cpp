@@ -10,6 +10,7 @@ namespace {
 constexpr double max_cone_size = 160;
 constexpr double max_repeated_cone_size = 64;
 constexpr double load_size = 4;
+constexpr double index_size = 6;  // its wrap and its check
 
 constexpr std::int64_t max_unrolled_reduction = 16;
 // About the work that hides behind moving one element to or from memory.
@@ -39,7 +40,8 @@ struct Cone {
 // Like `x * x`, which reads its operand once.
 bool repeats_earlier(const Node& node, std::size_t operand) {
   const auto position = node.operands.begin() + static_cast<std::ptrdiff_t>(operand);
-  return node.kind != NodeKind::join && std::find(node.operands.begin(), position, *position) != position;
+  return node.kind != NodeKind::join && node.indexed.empty() &&
+         std::find(node.operands.begin(), position, *position) != position;
 }
 
 class RootChooser {
@@ -87,7 +89,7 @@ class RootChooser {
         uses.last = std::max(uses.last, id);
         uses.broadcast |= broadcast;
         uses.all_feed_reductions &= feeds_reduction && !broadcast;
-        uses.stored |= node.kind == NodeKind::write;
+        uses.stored |= node.kind == NodeKind::write && (k == 0 || !node.scatters());
       }
       if (node.kind == NodeKind::write) uses_[node.operands[0].node].overwritten_by = id;
     }
@@ -102,7 +104,8 @@ class RootChooser {
         cone_of(id).size * static_cast<double>(node.reduced_points()) > max_cone_size)
       return place_root(id, {});
     if (!fuse) return place_root(id, "fusion is off");
-    if (keeps_axes || uses_[id].stored || node.kind == NodeKind::write) return place_root(id, {});
+    if (keeps_axes || uses_[id].stored || node.kind == NodeKind::scan || node.kind == NodeKind::write)
+      return place_root(id, {});
 
     trim_operands(id);
     Cone cone = cone_of(id);
@@ -117,7 +120,7 @@ class RootChooser {
 
   std::string_view objection(NodeId id, const Cone& cone) const {
     const Uses& uses = uses_[id];
-    if (uses.last > cone.valid_until) return "its operands are overwritten before its last use";
+    if (uses.last >= cone.valid_until) return "its operands are overwritten before its last use";
     if (uses.count > 1 && cone.size > max_repeated_cone_size) return "repeating it would take too much code";
     if (uses.broadcast && cone.ends_reduction) return "it finishes a reduction";
 
@@ -135,7 +138,8 @@ class RootChooser {
 
   Cone cone_of(NodeId id) const {
     const Node& node = graph_[id];
-    Cone cone{.size = 1, .work = static_cast<double>(node.kind == NodeKind::map ? info(node.op).cost : 2)};
+    const double indexing = index_size * static_cast<double>(node.indexed.size());
+    Cone cone{.size = 1 + indexing, .work = (node.kind == NodeKind::map ? info(node.op).cost : 2) + indexing};
     for (std::size_t k = 0; k < node.operands.size(); ++k) {
       if (repeats_earlier(node, k)) continue;
       const NodeId source = node.operands[k].node;

@@ -8,6 +8,7 @@
 #include "ir/machine.hpp"
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -18,6 +19,8 @@ struct Placement {
 
   Kind kind = Kind::dead;
   std::string_view why = {};  // it is a root, if that was a choice
+  // Bounds on a root's elements, once it has been surveyed.
+  std::optional<Range> values = {};
 };
 
 std::vector<Placement> choose_roots(const Graph& graph, const Machine& machine, bool fuse);

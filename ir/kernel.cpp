@@ -12,7 +12,9 @@ ValueId Kernel::add(Value value) {
   std::uint64_t hash = mix(mix(value.index.hash(), value.number), static_cast<int>(value.op));
   value.axes = indices.variables(value.index);
   value.pass = 0;
-  for (const ValueId operand : value.operands) {
+  value.inputs = value.operands;
+  indices.list_values(value.index, value.inputs);
+  for (const ValueId operand : value.inputs) {
     hash = mix(hash, operand);
     value.axes |= values[operand].axes;
     value.pass = std::max(value.pass, values[operand].pass);
@@ -21,6 +23,7 @@ ValueId Kernel::add(Value value) {
     value.axes &= ~axes_with(Role::reduced);
     ++value.pass;
   }
+  if (value.kind == ValueKind::scan) value.axes |= axes_with(Role::reduced);
   for (auto [entry, end] = by_hash_.equal_range(hash); entry != end; ++entry)
     if (values[entry->second] == value) return entry->second;
   by_hash_.emplace(hash, values.size());
@@ -64,6 +67,64 @@ int Kernel::buffer(const Buffer& wanted) {
   return static_cast<int>(position);
 }
 
+Expr Kernel::load(const Buffer& from, Index index, ValueId condition) {
+  Value value{
+      .kind = ValueKind::load, .dtype = from.dtype, .number = buffer(from), .index = std::move(index)};
+  if (condition != always) value.operands = {condition};
+  return {this, add(std::move(value))};
+}
+
+Expr Kernel::integer(Index index, DType dtype) {
+  return {this, add({.kind = ValueKind::index, .dtype = dtype, .index = std::move(index)})};
+}
+
+Expr Kernel::nonnegative(Index index) {
+  return {this, add({.kind = ValueKind::nonnegative, .dtype = DType::bool_, .index = std::move(index)})};
+}
+
+ValueId Kernel::both(ValueId a, ValueId b) {
+  return a == always || b == always ? std::max(a, b) : (Expr{this, a} & Expr{this, b}).id;
+}
+
+Expr Kernel::checked(Expr value, const Check& check) {
+  const Expr culprit = cast({this, check.culprit}, DType::int64);
+  return {this, add({.kind = ValueKind::checked,
+                     .dtype = value.dtype(),
+                     .number = static_cast<std::int64_t>(check.kind),
+                     .operands = {value.id, check.condition, culprit.id, culprit.integer(check.limit).id}})};
+}
+
+State Kernel::combine(ValueKind kind, Combiner combiner, const State& element) {
+  Value whole{.kind = kind, .dtype = element[0].dtype(), .combiner = combiner};
+  for (const Expr part : element) whole.operands.push_back(part.id);
+  const ValueId id = add(std::move(whole));
+  State parts = identity(*this, combiner, operand_dtypes(id));
+  for (int k = 0; k < std::ssize(parts); ++k)
+    parts[k].id = add({.kind = ValueKind::part, .dtype = parts[k].dtype(), .number = k, .operands = {id}});
+  return parts;
+}
+
+std::vector<Index> Kernel::coordinates() const {
+  std::vector<Index> all;
+  for (int axis = 0; axis < std::ssize(axes); ++axis) all.push_back(coordinate(axis));
+  return all;
+}
+
+Index Kernel::position(std::span<const int> of_axes) const {
+  Index sum;
+  for (const int axis : of_axes) sum = sum * axes[axis].extent + coordinate(axis);
+  return sum;
+}
+
+SmallVector<ValueId, 4> Kernel::inputs_of(const Store& store) const {
+  SmallVector<ValueId, 4> inputs{store.value};
+  if (store.condition != always) inputs.push_back(store.condition);
+  indices.list_values(store.index, inputs);
+  return inputs;
+}
+
+bool Kernel::scans() const { return std::ranges::count(values, ValueKind::scan, &Value::kind) > 0; }
+
 Variables Kernel::axes_with(Role role) const {
   Variables found = 0;
   for (int axis = 0; axis < std::ssize(axes); ++axis)
@@ -106,7 +167,8 @@ std::int64_t cost_of(const Value& value) {
     case ValueKind::scalar:
     case ValueKind::part: return 0;
     case ValueKind::op: return info(value.op).cost;
-    case ValueKind::reduce: return result_part(value.combiner) == 0 ? 2 : 10;
+    case ValueKind::reduce: return is_simple(value.combiner) ? 2 : 10;
+    case ValueKind::scan: return is_simple(value.combiner) ? 10 : 100;
     default: return 1;
   }
 }
@@ -116,10 +178,10 @@ std::vector<Traffic> traffic_of(const Kernel& kernel) {
   const auto add = [&](int buffer, const Index& index, bool is_store) {
     const int element_bytes = bytes_of(kernel.buffers[buffer].dtype);
     const Variables axes = kernel.indices.variables(index);
-    const Range range = kernel.indices.range(index);
-    const std::int64_t elements = std::min(kernel.points(axes), range.hi - range.lo + 1);
+    const std::int64_t elements = std::min(kernel.points(axes), kernel.indices.range(index).size());
+
     traffic.push_back({buffer, &index, is_store, element_bytes, elements * element_bytes, axes,
-                       kernel.indices.irregular(index)});
+                       kernel.indices.irregular(index), kernel.indices.is_indirect(index)});
   };
   for (const Store& store : kernel.stores) add(store.buffer, store.index, true);
   for (const Value& value : kernel.values)
@@ -140,17 +202,24 @@ std::optional<int> transposed_axis(const Kernel& kernel, std::span<const Traffic
 KernelCopier::KernelCopier(const Kernel& from, Kernel& to, std::vector<Index> coordinates)
     : from_(from),
       to_(to),
-      substitute_(from.indices, to.indices, std::move(coordinates)),
+      substitute_(from.indices, to.indices, std::move(coordinates),
+                  [this](const Atom& atom) { return to_.as_index(copies_[atom.number], atom.range); }),
       copies_(from.values.size(), -1) {}
 
-void KernelCopier::copy_values(std::vector<ValueId> wanted) {
+void KernelCopier::replace(ValueId combined, const State& with) {
+  for (std::size_t id = combined; id < copies_.size(); ++id)
+    if (const Value& value = from_.values[id]; value.kind == ValueKind::part && value.operands[0] == combined)
+      copies_[id] = with[value.number].id;
+}
+
+void KernelCopier::copy_values(SmallVector<ValueId, 4> wanted) {
   std::vector<bool> needed(from_.values.size());
   while (!wanted.empty()) {
     const ValueId id = wanted.back();
     wanted.pop_back();
     if (needed[id] || copies_[id] >= 0) continue;
     needed[id] = true;
-    wanted.insert(wanted.end(), from_.values[id].operands.begin(), from_.values[id].operands.end());
+    for (const ValueId input : from_.values[id].inputs) wanted.push_back(input);
   }
   for (std::size_t id = 0; id < needed.size(); ++id) {
     if (!needed[id]) continue;
@@ -162,18 +231,38 @@ void KernelCopier::copy_values(std::vector<ValueId> wanted) {
   }
 }
 
-ValueId KernelCopier::copy(ValueId value) {
+Expr KernelCopier::copy(ValueId value) {
+  if (value == always) return {&to_, always};
   copy_values({value});
-  return copies_[value];
+  return {&to_, copies_[value]};
 }
 
-void KernelCopier::copy(std::span<const Store> stores) {
-  std::vector<ValueId> stored;
-  for (const Store& store : stores) stored.push_back(store.value);
-  copy_values(std::move(stored));
-  for (const Store& store : stores)
-    to_.stores.push_back(
-        {to_.buffer(from_.buffers[store.buffer]), substitute_(store.index), copies_[store.value]});
+State KernelCopier::copy_operands(ValueId value) {
+  State operands;
+  for (const ValueId operand : from_.values[value].operands) operands.push_back(copy(operand));
+  return operands;
+}
+
+Index KernelCopier::copy(const Index& index) {
+  SmallVector<ValueId, 4> values;
+  from_.indices.list_values(index, values);
+  copy_values(std::move(values));
+  return substitute_(index);
+}
+
+Store KernelCopier::copy(const Store& store) {
+  copy_values(from_.inputs_of(store));
+  return {to_.buffer(from_.buffers[store.buffer]), substitute_(store.index), copies_[store.value],
+          copy(store.condition).id, store.update};
+}
+
+// All values first, so that they keep their order.
+void KernelCopier::copy_all_stores() {
+  SmallVector<ValueId, 4> wanted;
+  for (const Store& store : from_.stores)
+    for (const ValueId input : from_.inputs_of(store)) wanted.push_back(input);
+  copy_values(std::move(wanted));
+  for (const Store& store : from_.stores) to_.stores.push_back(copy(store));
 }
 
 }  // namespace sinter::ir

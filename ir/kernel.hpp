@@ -25,6 +25,8 @@ struct Axis {
 };
 
 using ValueId = int;
+// In place of a condition.
+inline constexpr ValueId always = -1;
 
 enum class ValueKind : std::uint8_t {
   constant,     // `number` holds the bits
@@ -35,7 +37,8 @@ enum class ValueKind : std::uint8_t {
   op,
   checked,  // (value, condition, culprit, limit): the value, with FaultKind `number` if the condition holds
   reduce,   // the state after `combiner` has taken the operands at every point of the reduced axes
-  part,     // part `number` of a reduce
+  scan,     // the same up to and including this point, with the reduced axes gone through in order
+  part,     // part `number` of a reduce or a scan
 };
 
 struct Value {
@@ -48,6 +51,7 @@ struct Value {
   Index index = {};
 
   // These follow from the rest.
+  SmallVector<ValueId, 4> inputs = {};  // the operands, and the values in the index
   Variables axes = 0;
   int pass = 0;  // how many reductions, one after another, must end before the value is known
 
@@ -56,6 +60,9 @@ struct Value {
   }
   friend bool operator==(const Value&, const Value&) = default;
 };
+
+// Memory that a plan allocates is aligned to this many bytes.
+inline constexpr int fresh_alignment = 64;
 
 struct Buffer {
   int id;  // what the plan calls it
@@ -67,6 +74,18 @@ struct Store {
   int buffer;
   Index index;
   ValueId value;
+  ValueId condition = always;
+  // If set, points that differ only along the reduced axes may reach the same element. Each combines its
+  // value with what is there, in the order of those axes. Such a store is its kernel's only one.
+  std::optional<Combiner> update = {};
+};
+
+// A fault to report where `condition` holds.
+struct Check {
+  FaultKind kind;
+  ValueId condition;
+  ValueId culprit;
+  std::int64_t limit;
 };
 
 struct Kernel final : Emitter {
@@ -81,16 +100,32 @@ struct Kernel final : Emitter {
   SmallVector<DType, 3> operand_dtypes(ValueId value) const;
   int buffer(const Buffer& wanted);
 
+  Expr load(const Buffer& from, Index index, ValueId condition = always);
+  Expr integer(Index index, DType dtype);
+  Expr nonnegative(Index index);
+  ValueId both(ValueId a, ValueId b);
+  Expr checked(Expr value, const Check& check);
+  // The parts of a reduce or a scan.
+  State combine(ValueKind kind, Combiner combiner, const State& element);
+  // The value, which lies in this range, as a term of an index.
+  Index as_index(ValueId value, Range range) { return indices.value(value, range, values[value].axes); }
+
   // Axis i is variable i and atom i of `indices`.
   static Index coordinate(int axis) { return Index(Term{axis, 1}); }
+  std::vector<Index> coordinates() const;
+  // Row-major over these axes.
+  Index position(std::span<const int> of_axes) const;
   Variables axes_with(Role role) const;
   std::vector<int> list(Role role) const;
   std::int64_t points(Variables of_axes) const;
   std::int64_t points(Role role) const { return points(axes_with(role)); }
   // Whether it happens at every point of the reduced axes, rather than once a row.
   bool along_row(const Store& store) const {
-    return (indices.variables(store.index) & axes_with(Role::reduced)) != 0;
+    return store.update || (indices.variables(store.index) & axes_with(Role::reduced)) != 0;
   }
+  SmallVector<ValueId, 4> inputs_of(const Store& store) const;
+  bool scans() const;
+  bool scatters() const { return !stores.empty() && stores.front().update; }
   // How often the reduced axes are gone through.
   int passes() const;
   // Whether a reduction's result is needed along its own row. If not, the row can be split.
@@ -119,6 +154,7 @@ struct Traffic {
   std::int64_t bytes;  // of the distinct elements
   Variables axes;
   Variables irregular;
+  bool is_indirect;
 
   // Zero also if the axis has no one stride.
   std::int64_t stride(int axis) const { return (irregular & bit(axis)) != 0 ? 0 : index->coefficient(axis); }
@@ -134,13 +170,23 @@ std::optional<int> transposed_axis(const Kernel& kernel, std::span<const Traffic
 class KernelCopier {
  public:
   KernelCopier(const Kernel& from, Kernel& to, std::vector<Index> coordinates);
+  // For a kernel whose first axes are the same.
+  KernelCopier(const Kernel& from, Kernel& to) : KernelCopier(from, to, from.coordinates()) {}
+  KernelCopier(const KernelCopier&) = delete;
+  KernelCopier& operator=(const KernelCopier&) = delete;
+  ~KernelCopier() = default;
 
-  void replace(ValueId old_value, ValueId with) { copies_[old_value] = with; }
-  ValueId copy(ValueId value);
-  void copy(std::span<const Store> stores);
+  // For a reduce or a scan.
+  void replace(ValueId combined, const State& with);
+  Expr copy(ValueId value);
+  State copy_operands(ValueId value);
+  Index copy(const Index& index);
+  // It is not added to the kernel.
+  Store copy(const Store& store);
+  void copy_all_stores();
 
  private:
-  void copy_values(std::vector<ValueId> wanted);
+  void copy_values(SmallVector<ValueId, 4> wanted);
 
   const Kernel& from_;
   Kernel& to_;

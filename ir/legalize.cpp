@@ -1,5 +1,6 @@
 #include "ir/legalize.hpp"
 
+#include <bit>
 #include <cmath>
 
 namespace sinter::ir {
@@ -24,7 +25,7 @@ Expr divide(Kernel& kernel, Op op, Expr a, Expr b, ValueId guard) {
   const auto known = kernel.constant_of(b.id);
   if (known && known->as_int() != 0 && known->as_int() != -1) return apply(op, a, b);
 
-  Expr by_zero = b == b.integer(0);
+  const Expr by_zero = b == b.integer(0);
   Expr answer;
   if (is_signed(b.dtype())) {
     // The lowest integer over -1 overflows, which a CPU traps.
@@ -34,12 +35,21 @@ Expr divide(Kernel& kernel, Op op, Expr a, Expr b, ValueId guard) {
   } else {
     answer = apply(op, a, select(by_zero, b.integer(1), b));
   }
-  if (guard >= 0) by_zero = by_zero & Expr{&kernel, guard};
-  const Expr culprit = cast(a, DType::int64);
-  return {&kernel, kernel.add({.kind = ValueKind::checked,
-                               .dtype = a.dtype(),
-                               .number = static_cast<std::int64_t>(FaultKind::division_by_zero),
-                               .operands = {answer.id, by_zero.id, culprit.id, culprit.integer(0).id}})};
+  return kernel.checked(answer, {FaultKind::division_by_zero, kernel.both(by_zero.id, guard), a.id, 0});
+}
+
+Expr divide_down(Kernel& kernel, Op op, Expr a, Expr b, ValueId guard) {
+  const bool wants_quotient = op == Op::floor_div;
+  if (const auto known = kernel.constant_of(b.id);
+      known && known->as_int() > 0 && std::has_single_bit(known->bits))
+    return wants_quotient ? apply(Op::shr, a, a.integer(std::countr_zero(known->bits)))
+                          : a & a.integer(known->as_int() - 1);
+  const Expr quotient = divide(kernel, Op::div, a, b, guard);
+  const Expr zero = a.integer(0);
+  const Expr rest = select(b == zero, zero, a - quotient * b);
+  const Expr rounded_up = (rest != zero) & apply(Op::bit_xor, rest < zero, b < zero);
+  return wants_quotient ? select(rounded_up, quotient - a.integer(1), quotient)
+                        : select(rounded_up, rest + b, rest);
 }
 
 Expr shift(Kernel& kernel, Op op, Expr a, Expr count) {
@@ -93,6 +103,7 @@ ValueId legalize(Kernel& kernel, Op op, DType source, DType result, std::span<co
   }
   if (is_integer(a.dtype())) {
     if (op == Op::div || op == Op::rem) return divide(kernel, op, a, b, guard).id;
+    if (op == Op::floor_div || op == Op::floor_mod) return divide_down(kernel, op, a, b, guard).id;
     if (op == Op::shl || op == Op::shr) return shift(kernel, op, a, b).id;
     if (op == Op::pow) return integer_power(a, b).id;
   }

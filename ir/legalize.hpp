@@ -5,8 +5,8 @@
 
 namespace sinter::ir {
 
-// `op` as a graph means it, where narrow floats are carried as float32. `source` is the dtype of the first
-// operand's node. A fault counts only where `guard`, if not negative, is true.
+// `op` as a graph means it, where narrow floats are carried as float32. `source` is the dtype of the last
+// operand's node. A fault counts only where `guard` is true.
 ValueId legalize(Kernel& kernel, Op op, DType source, DType result, std::span<const ValueId> operands,
                  ValueId guard);
 

@@ -14,16 +14,6 @@ bool lies_outside(std::span<const Traffic> traffic, int a, int b) {
   return false;
 }
 
-std::vector<int> sorted_axes(const Kernel& kernel, Role role) {
-  const std::vector<Traffic> traffic = traffic_of(kernel);
-  std::vector<int> order;
-  for (int axis = 0; axis < std::ssize(kernel.axes); ++axis)
-    if (kernel.axes[axis].role == role)
-      order.insert(std::ranges::find_if(order, [&](int other) { return lies_outside(traffic, axis, other); }),
-                   axis);
-  return order;
-}
-
 bool steps_as_one(const Kernel& kernel, int outer, int inner) {
   const auto continues = [&](const Index& index) {
     return index.coefficient(outer) == index.coefficient(inner) * kernel.axes[inner].extent;
@@ -48,15 +38,26 @@ Kernel rebuild(const Kernel& kernel, const std::vector<int>& order, Merges merge
     axes.push_back({std::exchange(absorbed, 1), axis.role});
   }
   Kernel result(std::move(axes));
-  KernelCopier(kernel, result, std::move(coordinates)).copy(kernel.stores);
+  KernelCopier(kernel, result, std::move(coordinates)).copy_all_stores();
   return result;
 }
 
 }  // namespace
 
+std::vector<int> in_memory_order(std::span<const Traffic> traffic, std::span<const int> axes) {
+  std::vector<int> order;
+  for (const int axis : axes)
+    order.insert(std::ranges::find_if(order, [&](int other) { return lies_outside(traffic, axis, other); }),
+                 axis);
+  return order;
+}
+
 Kernel order_loops(const Kernel& kernel) {
-  std::vector<int> order = sorted_axes(kernel, Role::parallel);
-  std::ranges::copy(sorted_axes(kernel, Role::reduced), std::back_inserter(order));
+  const std::vector<Traffic> traffic = traffic_of(kernel);
+  std::vector<int> order = in_memory_order(traffic, kernel.list(Role::parallel));
+  const std::vector<int> reduced = kernel.list(Role::reduced);
+  const bool in_order = kernel.scans() || kernel.scatters();
+  std::ranges::copy(in_order ? reduced : in_memory_order(traffic, reduced), std::back_inserter(order));
   // Sorting first also drops the dead indices, which could keep axes apart.
   const Kernel sorted = rebuild(kernel, order, [](int, int) { return false; });
   std::ranges::sort(order);

@@ -5,6 +5,7 @@
 // same number of times.
 #pragma once
 
+#include "ir/fault_kind.hpp"
 #include "ir/op.hpp"
 #include "ir/scalar.hpp"
 #include "ir/support.hpp"
@@ -46,8 +47,11 @@ enum class Code : std::uint8_t {
   // From a scalar offset the lanes are consecutive; a vector offset has one for each lane. The mask is a
   // scalar, often the constant true, or has one bool for each lane. Where it is false nothing is accessed,
   // the offset may be anything, and a load gives an unspecified but valid value.
-  load,       // (offset, displacement, mask)
-  store,      // (offset, displacement, mask, value)
+  load,   // (offset, displacement, mask)
+  store,  // (offset, displacement, mask, value)
+  // (offset, displacement, mask, value): each element becomes `op` of itself and the value, indivisibly. The
+  // operator is add, mul, min or max, and the dtype has 32 or 64 bits.
+  atomic,
   prefetch,   // (offset, displacement, mask): a hint, with a true mask; the address need not be valid
   load_peer,  // (offset, displacement, mask, rank): a scalar in the shared buffer of a block of the cluster
 
@@ -105,8 +109,6 @@ struct Loops {
   int threads = 1;  // in a block; 1, or a multiple of the warp size
   int cluster = 1;  // blocks in a cluster
 };
-
-enum class FaultKind : std::uint8_t { none, division_by_zero };
 
 std::string to_string(const Loops& loops);
 

@@ -75,6 +75,8 @@ class Alignment {
   int pair_results(Side& producer, Side& consumer) {
     int found = 0;
     for (const Member& reader : consumer.group.members) {
+      const Node& node = graph_[reader.node];
+      if (node.kind == NodeKind::write && producer.group.find(node.operands[0].node) != nullptr) ++found;
       for (const Read& read : reader.reads) {
         const Member* source = producer.group.find(read.source);
         if (source == nullptr || !read.where) continue;
@@ -146,52 +148,68 @@ class Alignment {
   int pairs_ = 0;
 };
 
-Range reach_of(const Group& group, const Affine& affine) {
-  Range reach{affine.offset, affine.offset};
-  for (std::size_t axis = 0; axis < group.axes.size(); ++axis)
-    (affine.strides[axis] < 0 ? reach.lo : reach.hi) += affine.strides[axis] * (group.axes[axis].extent - 1);
-  return reach;
-}
-
 // A member's value exists only at the point that computes it.
 Refusal check_reads(const Graph& graph, const Group& group) {
   for (const Member& member : group.members) {
-    const Node& node = graph[member.node];
-    if (node.kind == NodeKind::write && group.find(node.operands[0].node) != nullptr)
-      return "it writes into that result";
     for (const Read& read : member.reads) {
       const Member* source = group.find(read.source);
-      if (source == nullptr) continue;
-      if (graph[source->node].kind == NodeKind::write) return "it reads an array that is written in place";
-      if (read.where != group.element(graph, *source)) return "it reads that result at other positions";
+      if (source != nullptr && graph[source->node].kind != NodeKind::write &&
+          read.where != group.element(graph, *source))
+        return "it reads that result at other positions";
     }
   }
   return {};
 }
 
-// Points run in any order, so an element that is overwritten may be read only by the point that does that.
-Refusal check_writes(const Graph& graph, const Group& group) {
+// Points run in any order, so an element that is overwritten may be read only by the point that does that,
+// and only before it does.
+Refusal check_write(const Graph& graph, const Group& group, const Member& write) {
   const auto spreads_row_value = [&](const Member& member) {
     return group.along_row(member) && std::ranges::any_of(member.reads, [&](const Read& read) {
              const Member* source = group.find(read.source);
              return source != nullptr && !group.along_row(*source);
            });
   };
-  for (const Member& write : group.members) {
-    if (graph[write.node].kind != NodeKind::write) continue;
-    const Affine target = group.element(graph, write);
-    const bool once_a_row = group.reduces() && !group.along_row(write);
-    for (const Member& member : group.members)
-      for (const Read& read : member.reads) {
-        if (read.source != graph[write.node].operands[0].node ||
-            !read.reach.overlaps(reach_of(group, target)))
-          continue;
-        if (read.where != target || (once_a_row && (group.along_row(member) ||
-                                                    std::ranges::any_of(group.members, spreads_row_value))))
-          return "the write overlaps what that kernel reads";
-      }
+  const NodeId array = graph.home(write.node);
+  const Affine target = group.element(graph, write);
+  const Region written = group.region(target);
+  const bool once_a_row = group.reduces() && !group.along_row(write);
+  for (const Member& member : group.members) {
+    if (member.node == array) return "it writes into that result";
+    if (member.node < write.node && graph.home(member.node) == array &&
+        may_overlap(group.region(group.element(graph, member)), written))
+      return "it overwrites what that writes";
+    for (const Read& read : member.reads) {
+      if (graph.home(read.source) != array) continue;
+      if (!(read.where ? may_overlap(group.region(*read.where), written)
+                       : read.reach.overlaps(written.reach())))
+        continue;
+      if (read.source >= write.node) return "it reads an array that is written in place";
+      if (read.where != target ||
+          (once_a_row && (group.along_row(member) || std::ranges::any_of(group.members, spreads_row_value))))
+        return "the write overlaps what that kernel reads";
+    }
   }
   return {};
+}
+
+// The reduced axes are gone through in their order in the group.
+Refusal check_scan(const Group& group, const Member& scan) {
+  Extents strides;
+  for (std::size_t axis = 0; axis < group.axes.size(); ++axis)
+    if (group.axes[axis].role == Role::reduced) strides.push_back(scan.point.strides[axis]);
+  return std::ranges::is_sorted(strides, std::greater{}) ? ""
+                                                         : "the scan goes through its row in another order";
+}
+
+Refusal check_members(const Graph& graph, const Group& group) {
+  Refusal refusal = check_reads(graph, group);
+  for (const Member& member : group.members) {
+    if (!refusal.empty()) break;
+    if (graph[member.node].kind == NodeKind::write) refusal = check_write(graph, group, member);
+    if (graph[member.node].kind == NodeKind::scan) refusal = check_scan(group, member);
+  }
+  return refusal;
 }
 
 int count_passes(const Graph& graph, const Group& group) {
@@ -214,7 +232,8 @@ Refusal check_size(const Graph& graph, const Group& group) {
   std::vector<NodeId> arrays;
   for (const Member& member : group.members) {
     values += member.size;
-    reductions += graph[member.node].reduced_points() > 1 ? 1 : 0;
+    reductions +=
+        graph[member.node].reduced_points() > 1 || graph[member.node].kind == NodeKind::scan ? 1 : 0;
     arrays.push_back(member.node);
     for (const Read& read : member.reads) arrays.push_back(read.source);
   }
@@ -255,10 +274,11 @@ Refusal check_parallelism(const Graph& graph, const Machine& machine, const Grou
 }  // namespace
 
 std::variant<Group, Refusal> merge(const Graph& graph, const Machine& machine, Group a, Group b) {
+  if (graph[a.members.front().node].scatters() || graph[b.members.front().node].scatters())
+    return "a scatter is a kernel of its own";
   std::optional<Group> group = Alignment(graph, std::move(a), std::move(b)).run();
   if (!group) return "their axes do not line up";
-  Refusal refusal = check_reads(graph, *group);
-  if (refusal.empty()) refusal = check_writes(graph, *group);
+  Refusal refusal = check_members(graph, *group);
   if (refusal.empty()) refusal = check_size(graph, *group);
   if (refusal.empty()) refusal = check_parallelism(graph, machine, *group);
   if (!refusal.empty()) return refusal;

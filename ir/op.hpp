@@ -21,62 +21,64 @@ enum class TypeRule : std::uint8_t {
 // Name, arity, type rule, and cost in float32 additions.
 //
 // Integers wrap. `div` and `rem` truncate. `min` and `max` give NaN if either operand is NaN. `round` takes
-// halves to even. `mad` is a * b + c, rounded once where the processor can. `quantize` occurs only in graphs:
-// it rounds a narrow float, which is otherwise carried as float32, to its own precision.
+// halves to even. `mad` is a * b + c, rounded once where the processor can. `quantize` rounds a narrow
+// float, which is otherwise carried as float32, to its own precision.
 //
 // The kernel builder removes the cases that processors disagree on, so a printer never sees: an integer
 // `pow`, an integer `div` or `rem` by zero or one that overflows, a shift count outside [0, width), a `cast`
 // to bool, or a `cast` from a float to anything but a float or an int32 or int64 that can hold it. A narrow
 // float is an operand or result only of `select`, `bitcast`, and `cast` to and from float32.
-#define SINTER_OPS(X)         \
-  X(add, 2, numeric, 1)       \
-  X(sub, 2, numeric, 1)       \
-  X(mul, 2, numeric, 1)       \
-  X(div, 2, numeric, 8)       \
-  X(rem, 2, numeric, 30)      \
-  X(pow, 2, numeric, 60)      \
-  X(mad, 3, floating, 1)      \
-  X(neg, 1, numeric, 1)       \
-  X(abs, 1, numeric, 1)       \
-  X(min, 2, numeric, 2)       \
-  X(max, 2, numeric, 2)       \
-  X(copysign, 2, floating, 2) \
-  X(bit_not, 1, bits, 1)      \
-  X(bit_and, 2, bits, 1)      \
-  X(bit_or, 2, bits, 1)       \
-  X(bit_xor, 2, bits, 1)      \
-  X(shl, 2, integer, 1)       \
-  X(shr, 2, integer, 1)       \
-  X(eq, 2, compare, 1)        \
-  X(ne, 2, compare, 1)        \
-  X(lt, 2, compare, 1)        \
-  X(le, 2, compare, 1)        \
-  X(select, 3, choose, 1)     \
-  X(cast, 1, convert, 1)      \
-  X(bitcast, 1, convert, 0)   \
-  X(quantize, 1, floating, 2) \
-  X(floor, 1, floating, 1)    \
-  X(ceil, 1, floating, 1)     \
-  X(round, 1, floating, 1)    \
-  X(trunc, 1, floating, 1)    \
-  X(sqrt, 1, floating, 8)     \
-  X(rsqrt, 1, floating, 12)   \
-  X(exp, 1, floating, 14)     \
-  X(exp2, 1, floating, 12)    \
-  X(expm1, 1, floating, 20)   \
-  X(log, 1, floating, 22)     \
-  X(log2, 1, floating, 22)    \
-  X(log1p, 1, floating, 28)   \
-  X(sin, 1, floating, 26)     \
-  X(cos, 1, floating, 26)     \
-  X(tan, 1, floating, 34)     \
-  X(asin, 1, floating, 28)    \
-  X(acos, 1, floating, 28)    \
-  X(atan, 1, floating, 26)    \
-  X(atan2, 2, floating, 38)   \
-  X(sinh, 1, floating, 32)    \
-  X(cosh, 1, floating, 26)    \
-  X(tanh, 1, floating, 26)    \
+#define SINTER_OPS(X)          \
+  X(add, 2, numeric, 1)        \
+  X(sub, 2, numeric, 1)        \
+  X(mul, 2, numeric, 1)        \
+  X(div, 2, numeric, 8)        \
+  X(rem, 2, numeric, 30)       \
+  X(floor_div, 2, integer, 12) \
+  X(floor_mod, 2, integer, 30) \
+  X(pow, 2, numeric, 60)       \
+  X(mad, 3, floating, 1)       \
+  X(neg, 1, numeric, 1)        \
+  X(abs, 1, numeric, 1)        \
+  X(min, 2, numeric, 2)        \
+  X(max, 2, numeric, 2)        \
+  X(copysign, 2, floating, 2)  \
+  X(bit_not, 1, bits, 1)       \
+  X(bit_and, 2, bits, 1)       \
+  X(bit_or, 2, bits, 1)        \
+  X(bit_xor, 2, bits, 1)       \
+  X(shl, 2, integer, 1)        \
+  X(shr, 2, integer, 1)        \
+  X(eq, 2, compare, 1)         \
+  X(ne, 2, compare, 1)         \
+  X(lt, 2, compare, 1)         \
+  X(le, 2, compare, 1)         \
+  X(select, 3, choose, 1)      \
+  X(cast, 1, convert, 1)       \
+  X(bitcast, 1, convert, 0)    \
+  X(quantize, 1, floating, 2)  \
+  X(floor, 1, floating, 1)     \
+  X(ceil, 1, floating, 1)      \
+  X(round, 1, floating, 1)     \
+  X(trunc, 1, floating, 1)     \
+  X(sqrt, 1, floating, 8)      \
+  X(rsqrt, 1, floating, 12)    \
+  X(exp, 1, floating, 14)      \
+  X(exp2, 1, floating, 12)     \
+  X(expm1, 1, floating, 20)    \
+  X(log, 1, floating, 22)      \
+  X(log2, 1, floating, 22)     \
+  X(log1p, 1, floating, 28)    \
+  X(sin, 1, floating, 26)      \
+  X(cos, 1, floating, 26)      \
+  X(tan, 1, floating, 34)      \
+  X(asin, 1, floating, 28)     \
+  X(acos, 1, floating, 28)     \
+  X(atan, 1, floating, 26)     \
+  X(atan2, 2, floating, 38)    \
+  X(sinh, 1, floating, 32)     \
+  X(cosh, 1, floating, 26)     \
+  X(tanh, 1, floating, 26)     \
   X(erf, 1, floating, 26)
 
 enum class Op : std::uint8_t {
@@ -99,5 +101,10 @@ inline constexpr std::array op_table{
 };
 
 constexpr const OpInfo& info(Op op) { return op_table[static_cast<std::size_t>(op)]; }
+
+// These are rewritten in terms of the others when a kernel is built.
+constexpr bool is_graph_only(Op op) {
+  return op == Op::quantize || op == Op::floor_div || op == Op::floor_mod;
+}
 
 }  // namespace sinter::ir

@@ -39,6 +39,11 @@ std::int64_t Schedule::blocks() const {
   return count;
 }
 
+int Schedule::lanes() const {
+  const std::vector<Dimension>& dimensions = lanes_reduce ? reduced : parallel;
+  return dimensions.empty() ? 1 : dimensions.back().width;
+}
+
 Dimension dimension_of(const Kernel& kernel, std::vector<int> axes) {
   std::int64_t extent = 1;
   for (const int axis : axes) extent *= kernel.axes[axis].extent;
@@ -56,6 +61,8 @@ std::string to_string(const Schedule& schedule) {
   if (parts.empty()) parts.emplace_back("one point");
   if (schedule.keep_rows) parts.emplace_back("keep rows");
   if (schedule.columns_inside) parts.emplace_back("columns inside");
+  if (schedule.atomic) parts.emplace_back("atomic");
+  if (schedule.owners > 1) parts.push_back(fmt::format("owners {}", schedule.owners));
   if (schedule.streaming) parts.emplace_back("streaming");
   if (schedule.prefetch_distance != 0)
     parts.push_back(fmt::format("prefetch {}", schedule.prefetch_distance));

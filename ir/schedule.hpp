@@ -43,6 +43,8 @@ enum class Tail : std::uint8_t {
   scalar,  // as `peeled`, but a parallel dimension's tail has no vectors
 };
 
+// Scans, and scatters that are not atomic, go through their reduced dimensions in order. So only the last of
+// those may take more than one point at a time, and a scan has no clusters.
 struct Schedule {
   // Outermost first. The parallel loops enclose the reduced ones.
   std::vector<Dimension> parallel;
@@ -62,15 +64,21 @@ struct Schedule {
   // memory, so that columns are read in memory order. It takes one pass, one thread, and no parallel
   // unrolling.
   bool columns_inside = false;
+  // A scatter updates its target with atomic operations, so its reduced axes may be in any dimension. Without
+  // them, each of its chunks updates a copy of its own.
+  bool atomic = false;
+  // This many blocks each go through all of a scatter, and update one part of the target.
+  int owners = 1;
   // Stores bypass the caches where their alignment allows.
   bool streaming = false;
   // If not zero, what is loaded this far ahead along `prefetch_axis` is prefetched.
   std::int64_t prefetch_distance = 0;
   int prefetch_axis = 0;
 
-  // Into how many chunks the grid cuts each reduction. With more than one, a second kernel combines them.
+  // Into how many chunks the grid cuts each reduction. With more than one, further kernels join them up.
   std::int64_t chunks() const;
   std::int64_t blocks() const;
+  int lanes() const;
 };
 
 // A dimension of these axes, with every factor 1.

@@ -1,55 +1,125 @@
 #include "ir/split.hpp"
 
 #include "ir/loop_order.hpp"
-#include "ir/translate.hpp"
+
+#include <fmt/format.h>
 
 namespace sinter::ir {
+namespace {
 
-SplitKernels split_reductions(const Kernel& kernel, std::int64_t chunks, bool rows_adjacent,
-                              int& next_buffer_id) {
-  std::vector<Axis> partial_axes = kernel.axes, combine_axes;
-  std::vector<Index> same, rows_only;
-  Index row;
-  for (int axis = 0; axis < std::ssize(kernel.axes); ++axis) {
-    const bool parallel = kernel.axes[axis].role == Role::parallel;
-    same.push_back(Kernel::coordinate(axis));
-    rows_only.push_back(parallel ? same.back() : 0);
-    if (!parallel) continue;
-    combine_axes.push_back(kernel.axes[axis]);
-    row = row * kernel.axes[axis].extent + same.back();
-  }
-  const auto slot = [&](std::size_t chunk_axis) {
-    const Index chunk = Kernel::coordinate(static_cast<int>(chunk_axis));
-    return rows_adjacent ? chunk * kernel.points(Role::parallel) + row : row * chunks + chunk;
-  };
-  const Index stored_at = slot(partial_axes.size()), loaded_at = slot(combine_axes.size());
-  partial_axes.push_back({chunks, Role::chunk});
-  combine_axes.push_back({chunks, Role::reduced});
+class Splitter {
+ public:
+  Splitter(const Kernel& kernel, const Schedule& schedule, StageBuffers& buffers)
+      : kernel_(kernel),
+        schedule_(schedule),
+        buffers_(buffers),
+        chunks_(schedule.chunks()),
+        rows_(kernel.list(Role::parallel)),
+        chunked_(within_chunks()),
+        to_chunked_(kernel, chunked_) {}
 
-  Kernel partial(std::move(partial_axes)), combine(std::move(combine_axes));
-  KernelCopier to_partial(kernel, partial, same), to_combine(kernel, combine, rows_only);
-  for (ValueId id = 0; id < std::ssize(kernel.values); ++id) {
-    const Value& reduction = kernel.values[id];
-    if (reduction.kind != ValueKind::reduce) continue;
-    const ValueId state = to_partial.copy(id);
-    Value combined{.kind = ValueKind::reduce, .dtype = reduction.dtype, .combiner = reduction.combiner};
-    for (const Expr empty : identity(combine, reduction.combiner, kernel.operand_dtypes(id))) {
-      const Buffer buffer{next_buffer_id++, empty.dtype(), fresh_alignment};
-      const ValueId part = partial.add({.kind = ValueKind::part,
-                                        .dtype = buffer.dtype,
-                                        .number = std::ssize(combined.operands),
-                                        .operands = {state}});
-      partial.stores.push_back({partial.buffer(buffer), stored_at, part});
-      combined.operands.push_back(combine.add({.kind = ValueKind::load,
-                                               .dtype = buffer.dtype,
-                                               .number = combine.buffer(buffer),
-                                               .index = loaded_at}));
+  std::vector<Stage> run() && {
+    Kernel combining = across_chunks();
+    std::vector<Index> rows_only = kernel_.coordinates();
+    std::fill(rows_only.begin() + std::ssize(rows_), rows_only.end(), 0);
+    KernelCopier to_combining(kernel_, combining, std::move(rows_only));
+
+    for (ValueId id = 0; id < std::ssize(kernel_.values); ++id) {
+      const Value& value = kernel_.values[id];
+      if (value.kind == ValueKind::scan) to_chunked_.replace(id, continued_scan(id));
+      if (value.kind != ValueKind::reduce) continue;
+      const Table partials =
+          store(chunked_, chunked_.combine(value.kind, value.combiner, to_chunked_.copy_operands(id)));
+      to_combining.replace(id, combining.combine(value.kind, value.combiner, load(combining, partials)));
     }
-    to_combine.replace(id, combine.add(std::move(combined)));
+    for (const Store& store : kernel_.stores) {
+      const bool in_chunk = kernel_.along_row(store);
+      (in_chunk ? chunked_ : combining).stores.push_back((in_chunk ? to_chunked_ : to_combining).copy(store));
+    }
+    stages_.push_back({std::move(chunked_), schedule_});
+    if (!combining.stores.empty()) stages_.push_back({order_loops(combining), {}, "combine", why("reduced")});
+    return std::move(stages_);
   }
-  for (const Store& store : kernel.stores)
-    (kernel.along_row(store) ? to_partial : to_combine).copy(std::span(&store, 1));
-  return {std::move(partial), order_loops(combine)};
+
+ private:
+  // A state for each chunk of each row: one buffer for each part.
+  using Table = std::vector<Buffer>;
+
+  // The original's schedule fits this one.
+  Kernel within_chunks() const { return with_last(kernel_.axes, Role::chunk); }
+  Kernel across_chunks() const {
+    return with_last({kernel_.axes.begin(), kernel_.axes.begin() + std::ssize(rows_)}, Role::reduced);
+  }
+  Kernel with_last(std::vector<Axis> axes, Role role) const {
+    axes.push_back({chunks_, role});
+    return Kernel(std::move(axes));
+  }
+
+  static Index chunk_in(const Kernel& kernel) {
+    return Kernel::coordinate(static_cast<int>(kernel.axes.size()) - 1);
+  }
+  Index slot(const Index& chunk) const {
+    const Index row = kernel_.position(rows_);
+    return schedule_.lanes_reduce ? row * chunks_ + chunk : chunk * kernel_.points(Role::parallel) + row;
+  }
+
+  Table store(Kernel& kernel, const State& state) {
+    Table table;
+    for (const Expr part : state) {
+      table.push_back(buffers_.make(part.dtype(), chunks_ * kernel_.points(Role::parallel)));
+      kernel.stores.push_back({kernel.buffer(table.back()), slot(chunk_in(kernel)), part.id});
+    }
+    return table;
+  }
+
+  State load(Kernel& kernel, const Table& table) const {
+    State state;
+    for (const Buffer& buffer : table) state.push_back(kernel.load(buffer, slot(chunk_in(kernel))));
+    return state;
+  }
+
+  // Each chunk is scanned by itself, and combined with all that comes before it.
+  State continued_scan(ValueId scan) {
+    const Combiner combiner = kernel_.values[scan].combiner;
+    const State element = to_chunked_.copy_operands(scan);
+
+    Kernel totalling = within_chunks(), scanning = across_chunks();
+    State same_element;
+    KernelCopier to_totalling(chunked_, totalling);
+    for (const Expr part : element) same_element.push_back(to_totalling.copy(part.id));
+    const Table totals = store(totalling, totalling.combine(ValueKind::reduce, combiner, same_element));
+    const Table running =
+        store(scanning, scanning.combine(ValueKind::scan, combiner, load(scanning, totals)));
+    stages_.push_back({std::move(totalling), schedule_, "chunk totals", why("scanned")});
+    stages_.push_back({order_loops(scanning), {}, "scan of totals"});
+
+    const Index previous = chunk_in(chunked_) - 1;
+    const Expr has_previous = chunked_.nonnegative(previous);
+    State before = identity(chunked_, combiner, kernel_.operand_dtypes(scan));
+    for (std::size_t k = 0; k < before.size(); ++k)
+      before[k] = select(has_previous, chunked_.load(running[k], slot(previous), has_previous.id), before[k]);
+    return accumulate(combiner, before, chunked_.combine(ValueKind::scan, combiner, element));
+  }
+
+  std::string why(std::string_view verb) const {
+    return fmt::format("there are too few rows to fill the device, so each is {} in {} chunks", verb,
+                       chunks_);
+  }
+
+  const Kernel& kernel_;
+  const Schedule& schedule_;
+  StageBuffers& buffers_;
+  std::int64_t chunks_;
+  std::vector<int> rows_;  // the kernel's first axes
+  Kernel chunked_;
+  KernelCopier to_chunked_;
+  std::vector<Stage> stages_;
+};
+
+}  // namespace
+
+std::vector<Stage> split_rows(const Kernel& kernel, const Schedule& schedule, StageBuffers& buffers) {
+  return Splitter(kernel, schedule, buffers).run();
 }
 
 }  // namespace sinter::ir

@@ -1,18 +1,12 @@
-// When rows are too few to fill a device, each is cut into chunks, and a second kernel combines those.
+// When rows are too few to fill a device, each is cut into chunks. A later kernel combines the chunks of a
+// reduction, and two earlier ones find what comes before each chunk of a scan.
 #pragma once
 
-#include "ir/kernel.hpp"
+#include "ir/stage.hpp"
 
 namespace sinter::ir {
 
-struct SplitKernels {
-  Kernel partial;  // has the original's axes and then a chunk axis, so the original's schedule fits it
-  Kernel combine;
-};
-
-// The kernel must not read a reduction back into its row. The buffers between the two, of chunks x rows
-// elements each, take their ids from `next_buffer_id`.
-SplitKernels split_reductions(const Kernel& kernel, std::int64_t chunks, bool rows_adjacent,
-                              int& next_buffer_id);
+// The schedule has several chunks, and the kernel does not read a reduction back into its row.
+std::vector<Stage> split_rows(const Kernel& kernel, const Schedule& schedule, StageBuffers& buffers);
 
 }  // namespace sinter::ir

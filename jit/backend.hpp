@@ -36,7 +36,8 @@ class Target {
 
   virtual const std::string& name() const = 0;
   virtual const ir::Machine& machine() const = 0;
-  virtual ir::Schedule schedule(const ir::Kernel& kernel) const = 0;
+  // No result depends on `threads`, which is as in Queue.
+  virtual ir::Schedule schedule(const ir::Kernel& kernel, int threads) const = 0;
 
   virtual std::shared_ptr<const Executable> compile(const ir::Loops& loops) const = 0;
   virtual std::string source(const ir::Loops& loops) const = 0;
@@ -50,6 +51,8 @@ class Queue {
   virtual ~Queue() = default;
 
   virtual const Target& target() const = 0;
+  // How many of the host's threads run a kernel.
+  virtual int threads() const { return 1; }
 
   // Throws MemoryError, naming the size and the device, if there is no room. Zero bytes give a null pointer.
   virtual Allocation allocate(std::int64_t bytes) = 0;

@@ -1,5 +1,6 @@
 #include "jit/design.hpp"
 
+#include "ir/collisions.hpp"
 #include "ir/fusion.hpp"
 #include "ir/lower/lower.hpp"
 #include "ir/split.hpp"
@@ -32,15 +33,19 @@ void count_bytes(const ir::Kernel& kernel, KernelReport& report) {
     const ir::Range range = kernel.indices.range(*access.index);
     auto& [bytes, reach] = reads.try_emplace(access.buffer, 0, range).first->second;
     reach = reach.hull(range);
-    bytes = std::min(bytes + access.bytes, (reach.hi - reach.lo + 1) * access.element_bytes);
+    bytes = std::min(bytes + access.bytes, reach.size() * access.element_bytes);
   }
   for (const auto& [buffer, read] : reads) report.bytes_read += read.first;
 }
 
 class Designer {
  public:
-  Designer(const ir::Graph& graph, const Target& target, bool fuse)
-      : graph_(graph), target_(target), fusion_(ir::fuse(graph, target.machine(), fuse)) {}
+  Designer(const ir::Graph& graph, const Target& target, Settings settings)
+      : graph_(graph),
+        target_(target),
+        threads_(settings.threads),
+        fusion_(ir::fuse(graph, target.machine(), settings.fuse)),
+        stage_buffers_(fusion_.buffer_ids) {}
 
   Design run(int arguments) && {
     for (ir::FusedKernel& fused : fusion_.kernels) add(fused);
@@ -63,27 +68,27 @@ class Designer {
       if (!cut.why_stored.empty() && cut.why_stored != cut.why_apart)
         report.cuts.back() += fmt::format(", and {}", cut.why_stored);
     }
-    add(fused.kernel, std::move(report));
+    for (const ir::IndexHandling& index : fused.indices)
+      report.indices.push_back(
+          {std::string(name_of(index.operation)), index.extent, index.wraps, index.checked, index.direct});
+    add(fused.kernel, report);
   }
 
-  void add(const ir::Kernel& kernel, KernelReport report) {
-    const ir::Schedule schedule = target_.schedule(kernel);
-    if (schedule.chunks() == 1) return add(kernel, schedule, std::move(report));
-
-    const int first_partial = fusion_.buffer_ids;
-    const auto [partial, combine] =
-        ir::split_reductions(kernel, schedule.chunks(), !schedule.lanes_reduce, fusion_.buffer_ids);
-    for (const ir::Buffer& buffer : partial.buffers)
-      if (buffer.id >= first_partial)
-        partial_bytes_[buffer.id] =
-            schedule.chunks() * kernel.points(ir::Role::parallel) * ir::bytes_of(buffer.dtype);
-    add(partial, schedule, std::move(report));
-    if (combine.stores.empty()) return;
-    KernelReport combining;
-    combining.operators = {"combine"};
-    combining.cuts = {fmt::format(
-        "there are too few rows to fill the device, so each is reduced in {} chunks", schedule.chunks())};
-    add(combine, std::move(combining));
+  void add(const ir::Kernel& kernel, const KernelReport& report) {
+    const ir::Schedule schedule = target_.schedule(kernel, threads_);
+    std::vector<ir::Stage> stages;
+    if (kernel.scatters()) {
+      stages = ir::avoid_collisions(kernel, schedule, stage_buffers_);
+    } else if (schedule.chunks() > 1) {
+      stages = ir::split_rows(kernel, schedule, stage_buffers_);
+    }
+    if (stages.empty()) add(kernel, schedule, report);
+    for (const ir::Stage& stage : stages) {
+      KernelReport own = stage.name.empty() ? report : KernelReport{};
+      if (!stage.name.empty()) own.operators = {stage.name};
+      if (!stage.why.empty()) own.cuts = {stage.why};
+      stage.schedule ? add(stage.kernel, *stage.schedule, std::move(own)) : add(stage.kernel, own);
+    }
   }
 
   void add(const ir::Kernel& kernel, const ir::Schedule& schedule, KernelReport report) {
@@ -102,7 +107,7 @@ class Designer {
   void assign_slots(int arguments) {
     Slots& slots = design_.slots;
     slots.arguments = arguments;
-    std::vector<int> slot_of(fusion_.buffer_ids, -1);
+    std::vector<int> slot_of(stage_buffers_.end_id(), -1);
     for (ir::NodeId id = 0; id < graph_.size(); ++id)
       if (graph_[id].kind == ir::NodeKind::input) slot_of[id] = static_cast<int>(graph_[id].number);
 
@@ -120,7 +125,7 @@ class Designer {
         if (slot_of[id] < 0) {
           slot_of[id] = next_slot + static_cast<int>(temporaries.size());
           temporaries.push_back(
-              {id < graph_.size() ? checked_bytes(graph_, id) : partial_bytes_.at(id), step, step});
+              {id < graph_.size() ? checked_bytes(graph_, id) : stage_buffers_.bytes(id), step, step});
         }
         if (slot_of[id] >= next_slot) temporaries[slot_of[id] - next_slot].last_step = step;
         words.push_back(slot_of[id]);
@@ -133,16 +138,17 @@ class Designer {
 
   const ir::Graph& graph_;
   const Target& target_;
+  int threads_;
   ir::Fusion fusion_;
+  ir::StageBuffers stage_buffers_;
   Design design_;
   std::vector<std::vector<int>> buffer_ids_;  // of each kernel
-  std::map<int, std::int64_t> partial_bytes_;
 };
 
 }  // namespace
 
-Design design(const ir::Graph& graph, int arguments, const Target& target, bool fuse) {
-  return Designer(graph, target, fuse).run(arguments);
+Design design(const ir::Graph& graph, int arguments, const Target& target, Settings settings) {
+  return Designer(graph, target, settings).run(arguments);
 }
 
 void describe(const Design& design, const Target& target, const ExplainOptions& options,

@@ -34,8 +34,14 @@ struct Design {
   std::vector<KernelDesign> kernels;
 };
 
+// What a design depends on besides its graph and target.
+struct Settings {
+  bool fuse = true;
+  int threads = 1;
+};
+
 // The graph's inputs and scalars are bound to the first `arguments` slots.
-Design design(const ir::Graph& graph, int arguments, const Target& target, bool fuse);
+Design design(const ir::Graph& graph, int arguments, const Target& target, Settings settings);
 
 // Adds the design's kernels to an explanation.
 void describe(const Design& design, const Target& target, const ExplainOptions& options,

@@ -5,12 +5,12 @@
 namespace sinter::runtime {
 
 void raise(const Fault& fault) {
-  switch (static_cast<ir::FaultKind>(fault.kind)) {
-    case ir::FaultKind::division_by_zero:
-      throw ValueError(fmt::format("integer division or remainder: {} was divided by zero", fault.value));
-    case ir::FaultKind::none: break;
-  }
-  internal_error("a kernel reported an unknown fault");
+  ensure(fault.kind > 0 && fault.kind < std::ssize(ir::fault_names), "a kernel reported an unknown fault");
+  const auto kind = static_cast<ir::FaultKind>(fault.kind);
+  if (kind == ir::FaultKind::division_by_zero)
+    throw ValueError(fmt::format("{}: {} was divided by zero", name_of(kind), fault.value));
+  throw IndexError(fmt::format("{}: index {} is out of range for an axis of size {}", name_of(kind),
+                               fault.value, fault.limit));
 }
 
 }  // namespace sinter::runtime

@@ -9,8 +9,8 @@
 
 namespace sinter::runtime {
 
-Plan::Plan(const ir::Graph& graph, int arguments, const Target& target, bool fuse) {
-  Design designed = design(graph, arguments, target, fuse);
+Plan::Plan(const ir::Graph& graph, int arguments, const Target& target, Settings settings) {
+  Design designed = design(graph, arguments, target, settings);
   ++counters.plans;
   log(LogLevel::info, "planned {} nodes as {} kernels for {}", graph.size(), designed.kernels.size(),
       target.name());

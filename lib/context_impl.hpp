@@ -2,6 +2,7 @@
 #pragma once
 
 #include "jit/backend.hpp"
+#include "jit/design.hpp"
 #include "lib/expression.hpp"
 
 #include <sinter/context.hpp>
@@ -24,6 +25,13 @@ struct ContextImpl : std::enable_shared_from_this<ContextImpl> {
   void for_each_open_queue(Visit visit) {
     for (const auto& slot : open_)
       if (runtime::Queue* queue = slot.load(std::memory_order_acquire)) visit(*queue);
+  }
+
+  runtime::Settings settings_for(Device device) { return {options.fuse, queue(device).threads()}; }
+
+  // All in the options that a plan depends on.
+  std::int64_t fingerprint() const {
+    return std::int64_t{options.threads} << 8 | static_cast<int>(options.cpu_isa) << 1 | int{options.fuse};
   }
 
   const Options options;

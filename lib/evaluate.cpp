@@ -104,11 +104,11 @@ std::vector<runtime::Allocation> run(Piece& piece, Device device) {
   if (piece.outputs.empty()) return {};
   detail::ContextImpl& context = current_context();
   runtime::Queue& queue = context.queue(device);
-  Key key{reinterpret_cast<std::intptr_t>(&queue.target()), context.options.fuse ? 1 : 0};
+  const runtime::Settings settings = context.settings_for(device);
+  Key key{reinterpret_cast<std::intptr_t>(&queue.target()), int{settings.fuse}, settings.threads};
   piece.graph.append_to(key);
   const auto plan = lazy_plans().find_or_make<runtime::Plan>(key, [&] {
-    return runtime::Plan(piece.graph, static_cast<int>(piece.words.size()), queue.target(),
-                         context.options.fuse);
+    return runtime::Plan(piece.graph, static_cast<int>(piece.words.size()), queue.target(), settings);
   });
   return plan->run(queue, piece.words);
 }
@@ -140,8 +140,8 @@ Explanation explain(const std::vector<Tensor>& tensors, const ExplainOptions& op
     int begin = 0;
     for (const int end : lib::cut_into_pieces(program)) {
       const lib::Piece piece(program, std::exchange(begin, end), end, true);
-      const bool fuse = lib::current_context().options.fuse;
-      describe(runtime::design(piece.graph, static_cast<int>(piece.words.size()), target, fuse), target,
+      const runtime::Settings settings = lib::current_context().settings_for(device);
+      describe(runtime::design(piece.graph, static_cast<int>(piece.words.size()), target, settings), target,
                options, explanation);
       for (const int output : piece.outputs) program.statements[output].is_given = true;
     }

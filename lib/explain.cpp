@@ -31,6 +31,10 @@ std::ostream& operator<<(std::ostream& out, const Explanation& explanation) {
     text += fmt::format("  schedule: {}\n", kernel.schedule);
     text +=
         fmt::format("  reads {}, writes {}\n", size_text(kernel.bytes_read), size_text(kernel.bytes_written));
+    for (const IndexReport& index : kernel.indices)
+      text += fmt::format("  index: {} into {}, {}{}, {}\n", index.operation, index.size,
+                          index.direct ? "direct, " : "", index.wraps ? "wrap kept" : "no wrap",
+                          index.checked ? "check kept" : "no check");
     for (const std::string& cut : kernel.cuts) text += fmt::format("  cut: {}\n", cut);
     for (const std::string* code : {&kernel.source, &kernel.assembly})
       if (!code->empty()) text += *code + '\n';

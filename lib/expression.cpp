@@ -15,8 +15,8 @@ Expression::Expression(ir::Node its_node, State state, std::optional<Device> dev
       device(device),
       trace(trace),
       sequence(next_sequence++),
-      elements_(node.kind == ir::NodeKind::write ? state.operands[0]->elements()
-                                                 : node.points() / node.reduced_points()),
+      elements_(node.kind == ir::NodeKind::write || node.scatters() ? state.operands[0]->elements()
+                                                                    : node.points() / node.reduced_points()),
       state_(std::move(state)) {}
 
 Ref<Expression> Expression::make(ir::Node node, Operands operands, std::optional<Device> device,

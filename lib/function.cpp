@@ -17,7 +17,7 @@ struct Compiled {
     lib::Piece& piece = *function.piece;
     if (piece.outputs.empty()) return;
     plan.emplace(piece.graph, static_cast<int>(piece.words.size()), context.queue(function.device).target(),
-                 context.options.fuse);
+                 context.settings_for(function.device));
     piece.graph = {};
   }
 
@@ -63,7 +63,7 @@ class PlanTable::Impl {
     ContextImpl& context = lib::current_context();
     Bindings bindings(call);
     auto& key = call.key;
-    key.push_back(static_cast<int>(context.options.cpu_isa) << 1 | int{context.options.fuse});
+    key.push_back(context.fingerprint());
     for (const Opaque& value : call.opaque) key.push_back(opaque_.number_of(value, call.opaque.size()));
     bindings.append_layouts(key);
 
@@ -123,7 +123,7 @@ Explanation explain(const Call& call, const ExplainOptions& options) {
   const lib::Piece& piece = *function.piece;
   Explanation explanation;
   describe(runtime::design(piece.graph, static_cast<int>(piece.words.size()), target,
-                           lib::current_context().options.fuse),
+                           lib::current_context().settings_for(function.device)),
            target, options, explanation);
   return explanation;
 }

@@ -1,6 +1,7 @@
 #include "lib/layout.hpp"
 
 #include "ir/dtype.hpp"
+#include "ir/region.hpp"
 
 #include <fmt/format.h>
 
@@ -152,13 +153,8 @@ bool is_dense(const Shape& shape, const Strides& strides) {
 }
 
 bool overlaps_itself(const Shape& shape, const Strides& strides) {
-  if (product(shape) == 0) return false;
-  std::int64_t covered = 1;
-  for (const std::int64_t axis : by_stride(shape, strides)) {
-    if (std::abs(strides[axis]) < covered) return true;
-    covered += (shape[axis] - 1) * std::abs(strides[axis]);
-  }
-  return false;
+  return product(shape) != 0 &&
+         ir::may_repeat({0, {shape.begin(), shape.end()}, {strides.begin(), strides.end()}});
 }
 
 }  // namespace sinter::lib

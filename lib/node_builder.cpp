@@ -40,6 +40,11 @@ Operand operand_of(Name name, TensorImpl& tensor) {
   return {std::move(expression), offset};
 }
 
+bool is_whole_storage(Name name, TensorImpl& tensor) {
+  const auto [storage, offset] = Trace::place_of(name, tensor);
+  return offset == 0 && tensor.size() == storage.elements && is_dense(tensor.shape, tensor.strides);
+}
+
 void NodeBuilder::read(const Tensor& tensor, Strides strides) {
   TensorImpl& impl = impl_of(name_, tensor);
   agree_on(impl.storage().device);

@@ -15,6 +15,9 @@ struct Operand {
 // The value of a tensor's storage, and where in it the tensor starts. A captured tensor gives its stand-in's.
 Operand operand_of(Name name, TensorImpl& tensor);
 
+// Whether the tensor has each element of that value once, and starts with the first.
+bool is_whole_storage(Name name, TensorImpl& tensor);
+
 // The same elements as another expression.
 Ref<Expression> copy_of(Ref<Expression> source);
 // The array `old` with all its elements overwritten, in place, by those of `source`.

@@ -8,14 +8,6 @@
 namespace sinter::lib {
 namespace {
 
-Tensor no_elements(DType dtype, std::optional<Device> device, const Shape& shape) {
-  Ref<TensorImpl> impl = TensorImpl::make(dtype, device.value_or(Device::cpu()), 0);
-  impl->shape = shape;
-  impl->strides = row_major_strides(shape);
-  impl->own_storage.start_with(Memory{.device = *impl->own_storage.device});
-  return wrap(std::move(impl));
-}
-
 Ref<TensorImpl> pointwise(NodeBuilder& node, ir::Op op, DType dtype, const Shape& shape, const Dims& order) {
   return lazy_tensor(node.build({.kind = ir::NodeKind::map, .dtype = dtype, .op = op}, shape, order), shape,
                      dense_strides(shape, order));
@@ -68,6 +60,16 @@ Tensor view(Name name, const Tensor& x, const Shape& shape, const Strides& strid
   TensorImpl& source = impl_of(name, x);
   check_shape(name, shape);
   return wrap(source.alias(shape, strides, product(shape) == 0 ? 0 : source.offset + offset));
+}
+
+Tensor stretch(Name name, const Tensor& x, const Shape& shape) {
+  Shape own = impl_of(name, x).shape;
+  Strides strides = x.strides();
+  while (own.size() > shape.size() && own.front() == 1) {
+    own.erase(own.begin());
+    strides.erase(strides.begin());
+  }
+  return view(name, x, shape, broadcast_strides(name, own, strides, shape));
 }
 
 Tensor rearranged(const Tensor& x) {
@@ -135,6 +137,27 @@ Tensor reduce(Name name, ir::Combiner combiner, const Tensor& x, const Dims& axe
                            .combiner = combiner,
                            .number = std::ssize(shape) - std::ssize(axes)};
   return wrap(lazy_tensor(node.build(reduction, shape, order), kept, strides));
+}
+
+Tensor scan(Name name, ir::Combiner combiner, const Tensor& x, int axis) {
+  const Shape& shape = impl_of(name, x).shape;
+  if (shape[axis] == 1 || product(shape) == 0) return copy(name, x, Order::like_source);
+  NodeBuilder node(name);
+  node.read(x, x.strides());
+  const Dims order = node.memory_order(shape);
+  const ir::Node running{.kind = ir::NodeKind::scan,
+                         .dtype = x.dtype(),
+                         .combiner = combiner,
+                         .number = std::ranges::find(order, axis) - order.begin()};
+  return wrap(lazy_tensor(node.build(running, shape, order), shape, dense_strides(shape, order)));
+}
+
+Tensor no_elements(DType dtype, std::optional<Device> device, const Shape& shape) {
+  Ref<TensorImpl> impl = TensorImpl::make(dtype, device.value_or(Device::cpu()), 0);
+  impl->shape = shape;
+  impl->strides = row_major_strides(shape);
+  impl->own_storage.start_with(Memory{.device = *impl->own_storage.device});
+  return wrap(std::move(impl));
 }
 
 Tensor iota(Name name, std::int64_t count, Device device) {

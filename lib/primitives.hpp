@@ -50,6 +50,9 @@ Tensor copy(Name name, const Tensor& x, Order order, std::optional<Device> devic
 // the elements that `x` reaches. `x` must not be weak.
 Tensor view(Name name, const Tensor& x, const Shape& shape, const Strides& strides, std::int64_t offset = 0);
 
+// `x` broadcast to the shape, after losing any leading axes of extent 1 that it has beyond those.
+Tensor stretch(Name name, const Tensor& x, const Shape& shape);
+
 // `x`, which looks like a view of something but is a copy, marked so that assigning into it is an error.
 Tensor rearranged(const Tensor& x);
 
@@ -61,6 +64,11 @@ Tensor join(Name name, std::span<const Tensor> pieces, int axis);
 // do not. `moments` takes floats, and gives the sum of squared deviations from the mean. Reducing no
 // elements gives the identity, so is for the caller to refuse where there is none.
 Tensor reduce(Name name, ir::Combiner combiner, const Tensor& x, const Dims& axes, bool keepdims);
+
+// The running `combiner` along an axis, in the dtype of `x`. It is a simple one, or `logsumexp` of floats.
+Tensor scan(Name name, ir::Combiner combiner, const Tensor& x, int axis);
+
+Tensor no_elements(DType dtype, std::optional<Device> device, const Shape& shape);
 
 // 0, 1, ... count - 1, as int64.
 Tensor iota(Name name, std::int64_t count, Device device);

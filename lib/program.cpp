@@ -21,14 +21,21 @@ class PieceBuilder {
       if (!statements_[i].is_computed()) continue;
       const ir::Node& node = statements_[i].expression->node;
       for (std::size_t k = 0; k < node.operands.size(); ++k)
-        note_read(statements_[i].operands[k], node.reach(k));
-      if (node.kind == ir::NodeKind::write && statements_[i].operands[0] >= begin)
-        overwritten[statements_[i].operands[0] - begin] = true;
+        note_read(statements_[i].operands[k], node.region(k).reach());
+      const int base = statements_[i].operands[0];
+      if (base >= begin &&
+          (node.kind == ir::NodeKind::write || (node.scatters() && is_spare(statements_[base]))))
+        overwritten[base - begin] = true;
     }
     for (int i = begin; i < end; ++i) {
       const Statement& statement = statements_[i];
       if (!statement.is_computed()) continue;
-      ids_[i] = piece_.graph.add(with_operands(statement), overwritten[i - begin]);
+      ir::Node node = with_operands(statement);
+      const int base = statement.operands[0];
+      ids_[i] = node.kind == ir::NodeKind::scatter
+                    ? piece_.graph.add_scatter(std::move(node), statement.expression->elements(),
+                                               base >= begin && overwritten[base - begin])
+                    : piece_.graph.add(std::move(node), overwritten[i - begin]);
       if (!statement.is_wanted && statement.last_use < end) continue;
       piece_.outputs.push_back(i);
       piece_.graph.outputs.push_back(ids_[i]);
@@ -43,10 +50,16 @@ class PieceBuilder {
   // Separate borrows of the same memory are one input. What has no memory yet goes by its expression.
   using InputKey = std::pair<const void*, DType>;
 
-  InputKey key_of(int statement) const {
-    const auto& [expression, operands, memory, is_given, is_wanted, last_use] = statements_[statement];
-    return {memory.data != nullptr ? static_cast<const void*>(memory.data) : expression.get(),
-            expression->node.dtype};
+  // Its one reader may overwrite it. A write may lie in the host's memory.
+  static bool is_spare(const Statement& statement) {
+    return statement.is_computed() && statement.uses == 1 && !statement.is_wanted &&
+           statement.expression->node.kind != ir::NodeKind::write;
+  }
+
+  InputKey key_of(int index) const {
+    const Statement& statement = statements_[index];
+    const void* const data = statement.memory.data;
+    return {data != nullptr ? data : statement.expression.get(), statement.expression->node.dtype};
   }
 
   void note_read(int statement, ir::Range reach) {
@@ -153,6 +166,7 @@ Program::Program(std::span<const Ref<Expression>> wanted, bool through_transfers
     for (int& operand : statements.emplace_back(std::move(found[from])).operands) {
       operand = moved_to[operand];
       statements[operand].last_use = to;
+      ++statements[operand].uses;
     }
   }
   for (int& root : roots) {

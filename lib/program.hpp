@@ -18,6 +18,7 @@ struct Statement {
   // Its value is there, or will be by the time it is needed, so it is not to be computed.
   bool is_given = false;
   bool is_wanted = false;
+  int uses = 0;
   int last_use = -1;
 
   bool is_computed() const { return !is_given && !operands.empty(); }

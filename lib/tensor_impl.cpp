@@ -69,7 +69,7 @@ void Storage::settle() {
 }
 
 void Storage::prepare_to_write(Reach written) {
-  if (!has_expression_.load(std::memory_order_acquire)) return;
+  if (!has_readers()) return;
   const std::scoped_lock guard(lock_);
   if (!expression_) return;
   if (expression_->is_shared()) {

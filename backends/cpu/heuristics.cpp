@@ -1,6 +1,7 @@
 // Measurements are from two cores of a Zen 3, with AVX2.
 #include "backends/cpu/heuristics.hpp"
 
+#include "ir/collisions.hpp"
 #include "ir/kernel.hpp"
 
 #include <algorithm>
@@ -30,15 +31,24 @@ constexpr int max_lanes = 64;
 constexpr std::int64_t prefetched_elements = 1024;
 
 constexpr std::int64_t max_chunks = 1024;
+// A scan in chunks reads its row twice, so it makes do with fewer rows than a reduction.
+constexpr std::int64_t scanned_rows_to_fill = 8;
+// A scatter's chunk has at least this many updates for each element of its copy of the target.
+constexpr std::int64_t updates_for_a_copy = 8;
+// Each of them computes every update.
+constexpr int max_owners = 8;
+// Threads that split a row between them take no less of it than this.
+constexpr std::int64_t min_strip = 64;
 // The tile of columns whose states are swept over, and the longest run that one state takes.
 constexpr std::int64_t swept_columns = 2048;
 constexpr std::int64_t max_swept_rows = 1024;
 
 class Scheduler {
  public:
-  Scheduler(const ir::Kernel& kernel, VectorUnit unit)
+  Scheduler(const ir::Kernel& kernel, VectorUnit unit, int threads)
       : kernel_(kernel),
         unit_(unit),
+        threads_(threads),
         traffic_(traffic_of(kernel)),
         work_(std::max<std::int64_t>(kernel.work(), 1)),
         lanes_(unit.bytes / working_width()) {
@@ -53,7 +63,9 @@ class Scheduler {
   }
 
   Schedule run() && {
-    if (!schedule_.reduced.empty()) {
+    if (kernel_.scatters()) {
+      scatter();
+    } else if (!schedule_.reduced.empty()) {
       reduction();
     } else if (!schedule_.parallel.empty()) {
       pointwise();
@@ -87,7 +99,8 @@ class Scheduler {
   void widen(Dimension& dimension) const {
     int states = 0;
     for (const ir::Value& value : kernel_.values)
-      if (value.kind == ir::ValueKind::reduce) states += 1 + ir::result_part(value.combiner);
+      if (value.kind == ir::ValueKind::reduce || value.kind == ir::ValueKind::scan)
+        states += is_simple(value.combiner) ? 1 : 2;
     int registers = work_ <= 300 ? 4 : work_ <= 600 ? 2 : 1;
     const auto too_wide = [&] {
       const std::int64_t width = registers * lanes_;
@@ -119,7 +132,11 @@ class Scheduler {
     const std::size_t count = parallel.size();
     const Dimension inner = parallel.back();
     const auto across = transposed_axis(kernel_, traffic_, inner.axes[0]);
-    if (count > 1 && inner.extent % lanes_ != 0 && packable(inner) && (!across || inner.extent <= 4)) {
+    const bool gathers_rows = std::ranges::any_of(traffic_, [&](const Traffic& access) {
+      return access.is_indirect && access.stride(inner.axes[0]) == 1;
+    });
+    if (count > 1 && inner.extent % lanes_ != 0 && packable(inner) &&
+        (!(across || gathers_rows) || inner.extent <= 4)) {
       // Pixels, say: the lanes go across them, and each channel has its own copy of the code.
       std::swap(parallel[count - 1], parallel[count - 2]);
       parallel[count - 2].width = static_cast<int>(inner.extent);
@@ -162,7 +179,7 @@ class Scheduler {
                   static_cast<double>(along.extent);
     for (const Traffic& access : traffic_) {
       if ((access.axes & ir::bit(axis)) == 0 || std::abs(access.stride(axis)) == 1) continue;
-      const bool transposes = access.stride(other.axes[0]) == 1 && packable(other);
+      const bool transposes = access.stride(other.axes[0]) == 1 && packable(other) && !access.is_indirect;
       cost += ((access.axes & kernel_.axes_with(Role::reduced)) != 0 ? points : rows) *
               (transposes ? 3 : 2 * lanes_);
     }
@@ -176,11 +193,16 @@ class Scheduler {
            });
   }
 
+  bool lanes_go_along_rows() const {
+    const Dimension& row = schedule_.reduced.back();
+    return schedule_.parallel.empty() || cost_of_lanes(row, schedule_.parallel.back(), !kernel_.scatters()) <
+                                             cost_of_lanes(schedule_.parallel.back(), row, false);
+  }
+
   void reduction() {
     std::vector<Dimension>& parallel = schedule_.parallel;
     Dimension& row = schedule_.reduced.back();
-    schedule_.lanes_reduce = parallel.empty() || cost_of_lanes(row, parallel.back(), true) <
-                                                     cost_of_lanes(parallel.back(), row, false);
+    schedule_.lanes_reduce = lanes_go_along_rows();
     if (!schedule_.lanes_reduce && !kernel_.reads_back() && reads_wide_columns()) return sweep_columns();
 
     Dimension& vectorised = schedule_.lanes_reduce ? row : parallel.back();
@@ -199,9 +221,11 @@ class Scheduler {
 
     const std::int64_t length = kernel_.points(Role::reduced);
     const std::int64_t strip = parallel.empty() ? 1 : parallel.back().step();
-    const bool few_rows = kernel_.points(Role::parallel) < machine().rows_to_fill * strip;
+    const std::int64_t enough_rows = kernel_.scans() ? scanned_rows_to_fill : machine().rows_to_fill;
+    const bool few_rows = kernel_.points(Role::parallel) < enough_rows * strip;
+    const std::int64_t least_chunk = kernel_.scans() ? 4 * task_points() : task_points();
     const std::int64_t chunk = cut_rows(
-        few_rows && !kernel_.reads_back() ? std::max(task_points(), ceil_div(length, max_chunks)) : length);
+        few_rows && !kernel_.reads_back() ? std::max(least_chunk, ceil_div(length, max_chunks)) : length);
     fill(parallel, task_points() / chunk);
 
     std::int64_t kept = strip;
@@ -218,7 +242,8 @@ class Scheduler {
   std::int64_t cut_rows(std::int64_t chunk) {
     const std::int64_t length = kernel_.points(Role::reduced);
     // A whole array's one row is cut as soon as it is long enough, so that its code never changes.
-    const bool cuts = length >= 4 * chunk || (schedule_.parallel.empty() && !kernel_.reads_back());
+    const bool cuts = length >= 4 * chunk || (schedule_.parallel.empty() && !kernel_.reads_back() &&
+                                              !kernel_.scans() && !kernel_.scatters());
     for (Dimension& dimension : schedule_.reduced)
       dimension.serial =
           std::max<std::int64_t>(ceil_div(dimension.extent, dimension.step()), dimension.may_change ? 2 : 1);
@@ -249,7 +274,17 @@ class Scheduler {
     const bool near = columns.extent * traffic_.front().element_bytes <= 2048;
     columns.width = near ? lanes_ : 2 * lanes_;
     row.unroll = work_ > 64 ? 1 : near ? 8 : 2;
-    // The states stay in their own type, so a chunk must be short enough not to drift.
+    const bool only_scans = std::ranges::count(kernel_.values, ir::ValueKind::reduce, &ir::Value::kind) == 0;
+    may_stream_ = kernel_.scans() && !near;
+    if (only_scans && kernel_.points(Role::parallel) >= scanned_rows_to_fill * 4 * min_strip) {
+      cut_rows(kernel_.points(Role::reduced));
+      const std::int64_t share = ceil_div(kernel_.points(Role::parallel), threads_);
+      fill(schedule_.parallel, std::max(task_points() / kernel_.points(Role::reduced),
+                                        std::clamp(share, 4 * min_strip, swept_columns)));
+      columns.serial = std::min(columns.serial, swept_columns / columns.step());
+      return;
+    }
+    // A reduction's states stay in their own type, so a chunk must be short enough not to drift.
     const std::int64_t tiles = ceil_div(kernel_.points(Role::parallel), swept_columns);
     const std::int64_t to_fill = kernel_.points(Role::reduced) * tiles / machine().rows_to_fill;
     const std::int64_t chunk = cut_rows(std::clamp<std::int64_t>(
@@ -259,6 +294,47 @@ class Scheduler {
     if (near) prefetch(row.axes[0], row.unroll);
   }
 
+  // Points are taken in order, so whatever is split but the updates themselves leaves every bit as it is.
+  void scatter() {
+    std::vector<Dimension>& parallel = schedule_.parallel;
+    schedule_.lanes_reduce = lanes_go_along_rows();
+    schedule_.columns_inside = !schedule_.lanes_reduce;
+    Dimension& vectorised = (schedule_.lanes_reduce ? schedule_.reduced : parallel).back();
+    if (schedule_.columns_inside) {
+      parallel.front().may_change = parallel.size() > 1;
+      schedule_.reduced.front().may_change = true;
+      widen(vectorised);
+    } else {
+      vectorised.width = lanes_;
+      if (!parallel.empty() && worth_packing(parallel.back(), vectorised)) {
+        parallel.back().width = static_cast<int>(parallel.back().extent);
+        parallel.back().may_change = false;
+      }
+    }
+
+    const std::int64_t length = kernel_.points(Role::reduced), apart = kernel_.points(Role::parallel);
+    const std::int64_t row = schedule_.columns_inside ? vectorised.extent
+                             : parallel.empty()       ? 1
+                                                      : parallel.back().width;
+    const std::int64_t tasks = length * apart / (4 * task_points());
+    const bool may_copy =
+        kernel_.stores.front().update != ir::Combiner::last && apart / row < machine().rows_to_fill;
+    const std::int64_t copies =
+        std::min({length * apart / reachable_elements(kernel_) / updates_for_a_copy, tasks, max_chunks / 16});
+    cut_rows(length);
+    if (may_copy && copies > 1) {
+      fill(schedule_.reduced, round_up(ceil_div(length, copies), schedule_.reduced.back().step()));
+      fill(parallel, row);
+      return;
+    }
+    const std::int64_t strip =
+        std::clamp(round_up(ceil_div(apart, threads_), min_strip), min_strip, std::max(row, min_strip));
+    fill(parallel, std::max(task_points() / length, std::min(row, strip)));
+    if (row < min_strip)
+      schedule_.owners = static_cast<int>(std::clamp<std::int64_t>(
+          std::min<std::int64_t>(threads_, tasks) / schedule_.blocks(), 1, max_owners));
+  }
+
   void prefetch(int axis, std::int64_t distance) {
     schedule_.prefetch_axis = axis;
     schedule_.prefetch_distance = distance;
@@ -266,6 +342,7 @@ class Scheduler {
 
   const ir::Kernel& kernel_;
   VectorUnit unit_;
+  int threads_;  // only for choices that cannot change a result
   std::vector<Traffic> traffic_;
   std::int64_t work_;
   int lanes_;
@@ -284,6 +361,8 @@ const ir::Machine& machine() {
   return cpu;
 }
 
-Schedule choose_schedule(const ir::Kernel& kernel, VectorUnit unit) { return Scheduler(kernel, unit).run(); }
+Schedule choose_schedule(const ir::Kernel& kernel, VectorUnit unit, int threads) {
+  return Scheduler(kernel, unit, threads).run();
+}
 
 }  // namespace sinter::cpu

@@ -14,6 +14,6 @@ struct VectorUnit {
 const ir::Machine& machine();
 
 // Each block is a task worth a thread's while, so a launch of two or more should use threads.
-ir::Schedule choose_schedule(const ir::Kernel& kernel, VectorUnit unit);
+ir::Schedule choose_schedule(const ir::Kernel& kernel, VectorUnit unit, int threads);
 
 }  // namespace sinter::cpu

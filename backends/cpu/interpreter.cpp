@@ -64,7 +64,8 @@ class Cluster {
     switch (instr.code) {
       case Code::loop: return enter_loop(id);
       case Code::end_loop: return repeat_loop(id);
-      case Code::store: store(instr); break;
+      case Code::store:
+      case Code::atomic: store(instr); break;
       case Code::fault: report(instr); break;
       case Code::carry:
       case Code::prefetch:
@@ -115,7 +116,10 @@ class Cluster {
            "a store to a buffer that is not marked as written");
     for_each_lane(instr.type.lanes, [&](int thread, int lane) {
       if (value(instr.operands[2], thread, lane).bits == 0) return;
-      value(instr.operands[3], thread, lane).store(address(instr, thread, lane));
+      void* const place = address(instr, thread, lane);
+      const Scalar given = value(instr.operands[3], thread, lane);
+      if (instr.code == Code::store) return given.store(place);
+      evaluate(instr.op, given.dtype, Scalar::load(given.dtype, place), given, {}).store(place);
     });
   }
 

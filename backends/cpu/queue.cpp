@@ -33,11 +33,15 @@ runtime::Fault run(const Program& program, std::span<const std::uint64_t> words,
 class Queue final : public runtime::Queue {
  public:
   Queue(const runtime::Target& target, Pool& pool, int threads)
-      : target_(target), pool_(pool), serial_(threads == 1) {
-    if (threads > 1) arena_.emplace(std::min(threads, most_threads()));
+      : target_(target),
+        pool_(pool),
+        threads_(threads == 0 ? most_threads() : std::min(threads, most_threads())),
+        serial_(threads == 1) {
+    if (threads > 1) arena_.emplace(threads_);
   }
 
   const runtime::Target& target() const override { return target_; }
+  int threads() const override { return threads_; }
   runtime::Allocation allocate(std::int64_t bytes) override { return pool_.allocate(bytes); }
 
   void launch(const runtime::Executable& kernel, std::span<const std::uint64_t> words,
@@ -99,6 +103,7 @@ class Queue final : public runtime::Queue {
 
   const runtime::Target& target_;
   Pool& pool_;
+  int threads_;
   bool serial_;
   std::optional<tbb::task_arena> arena_;  // without one, work runs in the caller's
 };

@@ -64,8 +64,8 @@ class Target : public runtime::Target {
 
   const std::string& name() const override { return name_; }
   const ir::Machine& machine() const override { return cpu::machine(); }
-  ir::Schedule schedule(const ir::Kernel& kernel) const override {
-    return choose_schedule(kernel, isa_.unit);
+  ir::Schedule schedule(const ir::Kernel& kernel, int threads) const override {
+    return choose_schedule(kernel, isa_.unit, threads);
   }
 
  protected:

@@ -37,7 +37,7 @@ class Target final : public runtime::Target {
 
   const std::string& name() const override { return name_; }
   const ir::Machine& machine() const override { return cuda::machine(); }
-  ir::Schedule schedule(const ir::Kernel& kernel) const override {
+  ir::Schedule schedule(const ir::Kernel& kernel, int /*threads*/) const override {
     return choose_schedule(kernel, architecture_);
   }
 

@@ -46,7 +46,7 @@ std::string integer_operation(Op op, DType dtype, Operands x) {
 }
 
 std::string float_operation(Op op, DType dtype, Operands x, Prelude& prelude) {
-  ensure(!ir::is_narrow_float(dtype) && op != Op::quantize, "a GPU kernel computes in a narrow float");
+  ensure(!ir::is_narrow_float(dtype) && !ir::is_graph_only(op), "a GPU kernel computes in a narrow float");
   // CUDA's own functions are within 4 ULP in float32, over their whole range.
   const auto library = [&](std::string_view name) {
     return call(fmt::format("{}{}", name, dtype == DType::float32 ? "f" : ""), x);
@@ -127,6 +127,17 @@ std::string operation(Op op, DType from, DType to, Operands x, Prelude& prelude)
       return call(type_name(to), x);
     default: return ir::is_float(to) ? float_operation(op, to, x, prelude) : integer_operation(op, to, x);
   }
+}
+
+std::string atomic_operation(Op op, DType dtype, Operands x, Prelude& prelude) {
+  if (op == Op::add && dtype == DType::float32) return call(prelude.function("atomic_add_f32"), x);
+  if (op == Op::add && dtype == DType::int64)
+    return fmt::format("atomicAdd((u64*)({}), u64({}))", x[0], x[1]);
+  if (op == Op::add) return call("atomicAdd", x);
+  if (op != Op::mul && ir::is_integer(dtype)) return call(op == Op::min ? "atomicMin" : "atomicMax", x);
+  const std::string changed = operation(op, dtype, dtype, std::array{from_bits(dtype, "old"), x[1]}, prelude);
+  return fmt::format("{0}((u{1}*)({2}), [=](u{1} old) {{ return {3}; }})", prelude.function("atomic_change"),
+                     ir::bits_of(dtype), x[0], to_bits(dtype, changed));
 }
 
 }  // namespace sinter::cuda

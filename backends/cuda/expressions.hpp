@@ -28,4 +28,8 @@ std::string from_bits(DType dtype, std::string_view bits);
 std::string operation(ir::Op op, DType from, DType to, std::span<const std::string> operands,
                       Prelude& prelude);
 
+// Applies `op` to the element at the first operand, an address, and the second. A sum of float32 may have
+// four values, for an aligned vector.
+std::string atomic_operation(ir::Op op, DType dtype, std::span<const std::string> operands, Prelude& prelude);
+
 }  // namespace sinter::cuda

@@ -1,7 +1,9 @@
 // Measurements are from an H100.
 #include "backends/cuda/heuristics.hpp"
 
+#include "ir/collisions.hpp"
 #include "ir/kernel.hpp"
+#include "ir/loop_order.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -18,6 +20,7 @@ using ir::Traffic;
 constexpr int access_bytes = 16;
 constexpr int block_threads = 256;
 constexpr int max_cluster = 8;
+constexpr std::int64_t max_shared_bytes = 48 << 10;
 // Enough to give each multiprocessor a full load.
 constexpr std::int64_t blocks_to_fill = 1056;
 constexpr std::int64_t threads_to_fill = 1 << 17;
@@ -46,7 +49,12 @@ class Scheduler {
   }
 
   Schedule run() && {
-    if (parallel_.empty() && !reduced_.empty() && !kernel_.reads_back()) {
+    schedule_.atomic = kernel_.scatters();
+    if (kernel_.scatters() && !is_crowded()) {
+      reduced_.insert(reduced_.end(), parallel_.begin(), parallel_.end());
+      parallel_ = in_memory_order(traffic_, reduced_);
+      pointwise();
+    } else if (parallel_.empty() && !reduced_.empty() && !kernel_.reads_back()) {
       whole_array();
     } else if (!reduced_.empty()) {
       reads_along_rows() ? rows() : columns();
@@ -62,6 +70,11 @@ class Scheduler {
  private:
   std::int64_t extent(int axis) const { return kernel_.axes[axis].extent; }
   bool is_large(const Traffic& access) const { return access.bytes >= traffic_.front().bytes / 8; }
+
+  // Updates to one element wait for one another, so a small target is better copied for each block.
+  bool is_crowded() const {
+    return kernel_.points(~ir::Variables{0}) / reachable_elements(kernel_) >= 4 * blocks_to_fill;
+  }
 
   // Whether the access steps through all these axes as through one.
   bool is_dense(const Traffic& access, const std::vector<int>& axes) const {
@@ -157,7 +170,7 @@ class Scheduler {
                            power_of_two_at_least(ceil_div(vectors, vectors_each), block_threads));
 
     const int held = std::clamp<int>(held_elements / row.width, 1, work_ > 128 ? unroll : 16);
-    if (kernel_.reads_back() && has_clusters_ &&
+    if (kernel_.reads_back() && has_clusters_ && !kernel_.scans() &&
         (vectors <= std::int64_t{max_cluster} * row.threads * held || all_rows.extent < blocks_to_fill / 2))
       row.cluster = power_of_two_at_least(ceil_div(vectors, row.threads * held), max_cluster);
     const std::int64_t share = ceil_div(vectors, row.threads * row.cluster);
@@ -174,6 +187,18 @@ class Scheduler {
     cover(row, all_rows.grid());
   }
 
+  // What a thread may have to pass to the others, for each of its lanes. A scan may recur in every pass.
+  std::int64_t state_bytes() const {
+    std::int64_t bytes = 0;
+    for (const ir::Value& value : kernel_.values) {
+      if (value.kind != ir::ValueKind::reduce && value.kind != ir::ValueKind::scan) continue;
+      const int parts = is_simple(value.combiner) ? 1 : 3,
+                times = value.kind == ir::ValueKind::scan ? kernel_.passes() : 1;
+      bytes += std::int64_t{parts} * times * std::max(ir::bytes_of(value.dtype), 4);
+    }
+    return bytes;
+  }
+
   // Neighbouring threads take neighbouring columns, and a block's other threads further parts of them.
   void columns() {
     Dimension column = dimension_of(kernel_, reduced_), strip = dimension_of(kernel_, parallel_);
@@ -181,12 +206,20 @@ class Scheduler {
     const bool narrow = strip.extent < threads_to_fill &&
                         (kernel_.reads_back() || strip.extent * column.extent < min_split_points);
     strip.width = narrow ? 1 : std::min(vector_width(parallel_), 4);
+    const std::int64_t shared_for_lane = block_threads * state_bytes();
+    while (strip.width > 1 && strip.width * shared_for_lane > max_shared_bytes) strip.width /= 2;
     const std::int64_t vectors = strip.extent / strip.width;
+    const bool wants_blocks =
+        kernel_.scans() ? vectors < blocks_to_fill / 4 * ir::warp_size : narrow && vectors < 4096;
     strip.threads = power_of_two_at_least(vectors, vectors >= threads_to_fill ? block_threads
-                                                   : narrow && vectors < 4096 ? 8
+                                                   : wants_blocks             ? 8
                                                                               : ir::warp_size);
     column.threads = block_threads / strip.threads;
-    column.unroll = work_ * strip.width > 256 ? 1 : 4;
+    for (std::int64_t bytes = shared_for_lane;
+         bytes > max_shared_bytes && column.threads * strip.threads > ir::warp_size; bytes /= 2)
+      (column.threads > 1 ? column.threads : strip.threads) /= 2;
+    // A scan's threads have less to tell each other if each takes neighbours.
+    (kernel_.scans() ? column.width : column.unroll) = work_ * strip.width > 256 ? 1 : 4;
     schedule_.parallel = {strip};
     cover(column, strip.grid());
   }
@@ -194,8 +227,8 @@ class Scheduler {
   // Loops over what is left of the reduction, in chunks if there are too few blocks otherwise.
   void cover(Dimension& reduction, std::int64_t blocks) {
     const std::int64_t turns = ceil_div(reduction.extent, reduction.step());
-    const bool splits = !kernel_.reads_back() && blocks < blocks_to_fill / 4 && turns >= 8 &&
-                        kernel_.points(Role::parallel) * reduction.extent >= min_split_points;
+    const bool splits = !kernel_.reads_back() && blocks < blocks_to_fill / (kernel_.scans() ? 8 : 4) &&
+                        turns >= 8 && kernel_.points(Role::parallel) * reduction.extent >= min_split_points;
     reduction.serial =
         splits
             ? std::max<std::int64_t>(

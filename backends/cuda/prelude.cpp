@@ -103,6 +103,30 @@ inline Float power(Float x, Float y) {
   return pair;
 })"},
 
+    Definition{"atomic_add_f32", R"(inline void atomic_add_f32(f32* to, f32 x) {
+  asm volatile("red.global.add.f32 [%0], %1;" :: "l"(to), "f"(x) : "memory");
+}
+
+inline void atomic_add_f32(f32* to, f32 x, f32 y, f32 z, f32 w) {
+#if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1201
+  asm volatile("red.global.add.v4.f32 [%0], {%1, %2, %3, %4};" :: "l"(to), "f"(x), "f"(y), "f"(z), "f"(w) : "memory");
+#else
+  atomic_add_f32(to, x);
+  atomic_add_f32(to + 1, y);
+  atomic_add_f32(to + 2, z);
+  atomic_add_f32(to + 3, w);
+#endif
+})"},
+    // A minimum, maximum or product that leaves an old value as it is leaves the later ones too.
+    Definition{"atomic_change", R"(template <class Bits, class Change>
+inline void atomic_change(Bits* to, Change change) {
+  for (Bits seen = *(volatile Bits*)to; change(seen) != seen;) {
+    const Bits found = atomicCAS(to, seen, change(seen));
+    if (found == seen) return;
+    seen = found;
+  }
+})"},
+
     // A plain arrival orders global memory too, which slows a softmax on an H100 from 95 to 111 microseconds.
     Definition{"sync_cluster", R"(inline void sync_cluster() {
 #if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208

@@ -76,6 +76,7 @@ class Printer {
       case Code::load:
       case Code::load_peer: return load();
       case Code::store: store(); return {};
+      case Code::atomic: atomic(); return {};
       case Code::prefetch: return {};  // other warps hide the wait
       case Code::loop: return begin_loop();
       case Code::carry: return each_lane([&](int lane) { return define(lane, variable('c', id_, lane)); });
@@ -186,6 +187,18 @@ class Printer {
       }
       if (access.masked) arguments.push_back(operand(2, first));
       line("{}({});", function, fmt::join(arguments, ", "));
+    }
+  }
+
+  void atomic() {
+    const ir::Op op = instr().op;
+    const DType dtype = instr().type.dtype;
+    const bool adds_floats = op == ir::Op::add && dtype == DType::float32;
+    const int together = adds_floats && widest_access().bytes == max_access_bytes ? 4 : 1;
+    for (int first = 0; first < instr().type.lanes; first += together) {
+      Lanes arguments{address(first)};
+      for (int lane = first; lane < first + together; ++lane) arguments.push_back(operand(3, lane));
+      line("if ({}) {};", operand(2, first), atomic_operation(op, dtype, arguments, prelude_));
     }
   }
 

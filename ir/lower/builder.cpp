@@ -7,8 +7,9 @@ namespace sinter::ir {
 namespace {
 
 bool must_stay(Code code) {
-  return code == Code::store || code == Code::prefetch || code == Code::carry || code == Code::end_loop ||
-         code == Code::barrier || code == Code::cluster_barrier || code == Code::fault;
+  return code == Code::store || code == Code::atomic || code == Code::prefetch || code == Code::carry ||
+         code == Code::end_loop || code == Code::barrier || code == Code::cluster_barrier ||
+         code == Code::fault;
 }
 
 std::vector<int> counting(int first, int count) {

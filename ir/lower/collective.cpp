@@ -1,142 +1,74 @@
 #include "ir/lower/collective.hpp"
 
-#include <algorithm>
+#include "ir/lower/team.hpp"
 
 namespace sinter::ir {
 namespace {
 
-constexpr int shared_alignment = 16;
-
-template <class Change>
-State each_part(State state, Change change) {
-  for (Expr& part : state) part = change(part);
-  return state;
+void across_lanes(LoopBuilder& builder, Partial& partial) {
+  auto& [combiner, state] = partial;
+  for (int half = builder.lanes(state[0]) / 2; half > 0; half /= 2) {
+    const auto from = [&](int first) {
+      return each_part(partial.state, [&](Expr part) { return builder.lanes_of(part, first, half); });
+    };
+    const State low = from(0);
+    state = accumulate(combiner, low, from(half));
+  }
 }
 
-class Collective {
- public:
-  Collective(std::span<Partial> partials, const Nest& nest, LoopBuilder& builder, LoopIndices& indices,
-             Memory& memory)
-      : partials_(partials),
-        nest_(nest),
-        row_(nest.reduced.back()),
-        builder_(builder),
-        indices_(indices),
-        memory_(memory),
-        in_warp_(std::min(row_.threads, std::max(1, warp_size / row_.thread_stride))) {}
+void across_warp(Team& team, Expr thread, Partial& partial) {
+  auto& [combiner, state] = partial;
+  const std::int64_t stride = team.row.thread_stride;
+  for (int distance = team.in_warp / 2; distance > 0; distance /= 2)
+    state =
+        accumulate(combiner, state,
+                   team.from_thread(state, apply(Op::bit_xor, thread, thread.integer(distance * stride))));
+  // The two sides of this formula round differently.
+  if (combiner == Combiner::moments && team.warps == 1)
+    state = team.from_thread(state, thread & thread.integer(~((team.in_warp - 1) * stride)));
+}
 
-  void run() {
-    if (row_.has_lanes) across_lanes();
-    if (in_warp_ > 1) across_warp();
-    if (row_.threads > in_warp_) across_block();
-    if (row_.cluster > 1) across_cluster();
+// Each thread combines `count` published states.
+template <class Fetch>
+void combine_published(std::span<Partial> partials, std::span<const Team::Board> boards, int count,
+                       Fetch fetch) {
+  auto board = boards.begin();
+  for (auto& [combiner, state] : partials) {
+    state = fetch(*board, 0, state);
+    for (int i = 1; i < count; ++i) state = accumulate(combiner, state, fetch(*board, i, state));
+    ++board;
   }
+}
 
- private:
-  void across_lanes() {
-    for (auto& [combiner, state] : partials_) {
-      for (int half = builder_.lanes(state[0]) / 2; half > 0; half /= 2) {
-        const auto from = [&](int first) {
-          return [=, this](Expr part) { return builder_.lanes_of(part, first, half); };
-        };
-        state = accumulate(combiner, each_part(state, from(0)), each_part(state, from(half)));
-      }
-    }
-  }
+void across_block(Team& team, IndexPool& pool, std::span<Partial> partials) {
+  const auto boards = team.publish(partials, pool.mod(team.row.thread, team.in_warp),
+                                   pool.div(team.row.thread, team.in_warp), team.warps, Code::barrier);
+  combine_published(partials, boards, team.warps, [&](const Team::Board& board, int warp, const State& like) {
+    return team.fetch(board, warp, like);
+  });
+  team.release(Code::barrier);
+}
 
-  State from_thread(const State& state, Expr thread) {
-    return each_part(state, [&](Expr part) {
-      std::vector<Expr> lanes(builder_.lanes(part));
-      for (int lane = 0; lane < std::ssize(lanes); ++lane)
-        lanes[lane] = builder_.effect({.code = Code::exchange,
-                                       .type = {part.dtype()},
-                                       .operands = {builder_.lanes_of(part, lane, 1).id, thread.id}});
-      return builder_.concat(std::move(lanes));
-    });
-  }
-
-  void across_warp() {
-    const Expr thread = indices_.emit(nest_.thread, DType::int32);
-    for (auto& [combiner, state] : partials_) {
-      for (int distance = in_warp_ / 2; distance > 0; distance /= 2)
-        state = accumulate(
-            combiner, state,
-            from_thread(state, apply(Op::bit_xor, thread, thread.integer(distance * row_.thread_stride))));
-      // The two sides of this formula round differently.
-      if (combiner == Combiner::moments && row_.threads == in_warp_)
-        state = from_thread(state, thread & thread.integer(~((in_warp_ - 1) * row_.thread_stride)));
-    }
-  }
-
-  // Which of the block's rows, or strips of rows, this thread works on.
-  Index row_in_block() {
-    return row_.has_lanes ? indices_.pool.div(nest_.thread, row_.threads)
-                          : indices_.pool.mod(nest_.thread, row_.thread_stride);
-  }
-
-  Site slot(int buffer, const Index& number, Expr like, Expr mask) {
-    const int lanes = builder_.lanes(like);
-    const Index position = number * (nest_.threads / row_.threads) + row_in_block();
-    return {buffer, position * lanes + (lanes > 1 ? indices_.lane() : 0), mask};
-  }
-
-  // The threads where `writer` is zero put their states in shared memory. After the barrier each thread
-  // combines `count` of them, which `fetch` loads.
-  template <class Fetch>
-  void through_shared_memory(const Index& writer, const Index& own_slot, int slots, Code barrier, int count,
-                             Fetch fetch) {
-    std::vector<int> buffers;
-    for (const Partial& partial : partials_) {
-      for (const Expr part : partial.state) {
-        const int elements = slots * (nest_.threads / row_.threads) * builder_.lanes(part);
-        buffers.push_back(
-            memory_.add_buffer({Space::shared, part.dtype(), elements, true}, shared_alignment));
-        memory_.store(slot(buffers.back(), own_slot, part, indices_.nonnegative(writer * -1)), part);
-      }
-    }
-    builder_.effect({.code = barrier});
-    const int* first_buffer = buffers.data();
-    for (auto& [combiner, state] : partials_) {
-      for (int i = 0; i < count; ++i) {
-        const int* buffer = first_buffer;
-        const State next = each_part(state, [&](Expr part) { return fetch(*buffer++, i, part); });
-        state = i == 0 ? next : accumulate(combiner, state, next);
-      }
-      first_buffer += state.size();
-    }
-    // The next turn of a loop writes the same slots.
-    if (builder_.in_loop()) builder_.effect({.code = barrier});
-  }
-
-  void across_block() {
-    const int warps = row_.threads / in_warp_;
-    through_shared_memory(indices_.pool.mod(row_.thread, in_warp_), indices_.pool.div(row_.thread, in_warp_),
-                          warps, Code::barrier, warps, [&](int buffer, int warp, Expr like) {
-                            return memory_.load(slot(buffer, warp, like, builder_.boolean(true)));
-                          });
-  }
-
-  void across_cluster() {
-    through_shared_memory(
-        row_.thread, 0, 1, Code::cluster_barrier, row_.cluster, [&](int buffer, int rank, Expr like) {
-          return memory_.load_from_peer(slot(buffer, 0, like, builder_.boolean(true)), rank);
-        });
-  }
-
-  std::span<Partial> partials_;
-  const Nest& nest_;
-  const Level& row_;
-  LoopBuilder& builder_;
-  LoopIndices& indices_;
-  Memory& memory_;
-  int in_warp_;  // how many of a row's threads share a warp
-};
+void across_cluster(Team& team, std::span<Partial> partials) {
+  const auto boards = team.publish(partials, team.row.thread, 0, 1, Code::cluster_barrier);
+  combine_published(partials, boards, team.row.cluster,
+                    [&](const Team::Board& board, int rank, const State& like) {
+                      return team.fetch(board, 0, like, rank);
+                    });
+  team.release(Code::cluster_barrier);
+}
 
 }  // namespace
 
-void combine_across_row(std::span<Partial> partials, const Nest& nest, LoopBuilder& builder,
-                        LoopIndices& indices, Memory& memory) {
-  if (!partials.empty()) Collective(partials, nest, builder, indices, memory).run();
+void combine_across_row(Workbench& bench, std::span<Partial> partials) {
+  if (partials.empty()) return;
+  Team team(bench);
+  for (Partial& partial : partials) {
+    if (team.row.has_lanes) across_lanes(bench.builder, partial);
+    if (team.in_warp > 1) across_warp(team, bench.indices.emit(bench.nest.thread, DType::int32), partial);
+  }
+  if (team.warps > 1) across_block(team, bench.indices.pool, partials);
+  if (team.row.cluster > 1) across_cluster(team, partials);
 }
 
 }  // namespace sinter::ir

@@ -4,33 +4,57 @@
 
 namespace sinter::ir {
 
-Evaluator::Evaluator(const Kernel& kernel, const Nest& nest, LoopBuilder& builder, LoopIndices& indices,
-                     Memory& memory)
-    : kernel_(kernel), nest_(nest), builder_(builder), indices_(indices), memory_(memory) {
-  for (int word = 0; word < std::ssize(kernel.buffers); ++word) {
-    const bool written = std::ranges::count(kernel.stores, word, &Store::buffer) > 0;
-    memory.add_buffer({Space::global, kernel.buffers[word].dtype, word, written},
-                      kernel.buffers[word].alignment);
+Frame::Frame(Workbench& bench, const Point& point)
+    : point(point),
+      values(bench.kernel.values.size()),
+      bench_(bench),
+      substitute_(bench.kernel.indices, bench.indices.pool, point.coordinates, [this](const Atom& atom) {
+        return bench_.indices.value(values[atom.number], atom.range);
+      }) {}
+
+Expr Frame::inside(Variables axes) const {
+  Expr all = bench_.builder.boolean(true);
+  for (const Point::Mask& mask : point.masks)
+    if ((mask.axes & axes) != 0) all = all & mask.inside;
+  return all;
+}
+
+Site Frame::site(int buffer, const Index& index) {
+  const IndexPool& pool = bench_.kernel.indices;
+  const bool packs = point.pack_axis >= 0 && index.coefficient(point.pack_axis) == 1 &&
+                     (pool.irregular(index) & bit(point.pack_axis)) == 0;
+  return {buffer, at(index), inside(pool.variables(index)), packs ? point.pack : Pack{}};
+}
+
+State Frame::operands_of(ValueId value) const {
+  State operands;
+  for (const ValueId operand : bench_.kernel.values[value].operands) operands.push_back(values[operand]);
+  return operands;
+}
+
+Evaluator::Evaluator(Workbench& bench) : bench_(bench), kernel_(bench.kernel), builder_(bench.builder) {
+  for (int word = 0; word < std::ssize(kernel_.buffers); ++word) {
+    const bool written = std::ranges::count(kernel_.stores, word, &Store::buffer) > 0;
+    bench.memory.add_buffer({Space::global, kernel_.buffers[word].dtype, word, written},
+                            kernel_.buffers[word].alignment);
   }
-  for (const Value& value : kernel.values)
+  for (const Value& value : kernel_.values)
     if (value.kind == ValueKind::scalar) scalars_.push_back(static_cast<int>(value.number));
 }
 
-std::vector<Expr> Evaluator::evaluate(const Pass& pass, const Point& point) {
-  Substitution at_point(kernel_.indices, indices_.pool, point.coordinates);
-  std::vector<Expr> values(kernel_.values.size());
-  for (const ValueId id : pass.values) {
+void Evaluator::evaluate(const Pass& pass, std::span<const ValueId> values, Frame& frame) {
+  for (const ValueId id : values) {
     const bool recalled = std::ranges::count(pass.recalled, id) > 0;
-    values[id] =
-        recalled ? memory_.load(scratch(id, point)) : emit(kernel_.values[id], values, point, at_point);
+    frame.values[id] =
+        recalled ? bench_.memory.load(scratch(id, frame.point)) : emit(kernel_.values[id], frame);
   }
-  for (const ValueId id : pass.kept) memory_.store(scratch(id, point), values[id]);
-  return values;
 }
 
-Expr Evaluator::emit(const Value& value, const std::vector<Expr>& values, const Point& point,
-                     Substitution& at_point) {
-  const auto operand = [&](std::size_t k) { return values[value.operands[k]]; };
+void Evaluator::keep(const Pass& pass, const Frame& frame) {
+  for (const ValueId id : pass.kept) bench_.memory.store(scratch(id, frame.point), frame.values[id]);
+}
+
+Expr Evaluator::emit(const Value& value, Frame& frame) {
   switch (value.kind) {
     case ValueKind::constant:
       return {&builder_, builder_.constant({value.dtype, static_cast<std::uint64_t>(value.number)})};
@@ -39,64 +63,54 @@ Expr Evaluator::emit(const Value& value, const std::vector<Expr>& values, const 
           kernel_.buffers.size() + (std::ranges::find(scalars_, value.number) - scalars_.begin());
       return builder_.pure({.code = Code::argument, .type = {value.dtype}, .immediate = word});
     }
-    case ValueKind::index: return cast(indices_.emit(at_point(value.index)), value.dtype);
-    case ValueKind::nonnegative: return indices_.nonnegative(at_point(value.index));
+    case ValueKind::index: return cast(bench_.indices.emit(frame.at(value.index)), value.dtype);
+    case ValueKind::nonnegative: return bench_.indices.nonnegative(frame.at(value.index));
     case ValueKind::load: {
-      Site source = site(static_cast<int>(value.number), value.index, point, at_point);
+      Site source = frame.site(static_cast<int>(value.number), value.index);
       if (!value.operands.empty()) {
-        source.mask = source.mask & operand(0) & inside(point, value.axes);
+        source.mask = source.mask & frame.values[value.operands[0]] & frame.inside(value.axes);
         source.pack = {};
       }
-      return memory_.load(source);
+      return bench_.memory.load(source);
     }
     case ValueKind::op: {
       SmallVector<int, 3> operands;
-      for (const ValueId id : value.operands) operands.push_back(values[id].id);
+      for (const ValueId id : value.operands) operands.push_back(frame.values[id].id);
       return {&builder_, builder_.op(value.op, value.dtype, operands)};
     }
-    case ValueKind::checked: {
-      const std::array report{operand(1) & inside(point, value.axes), operand(2), operand(3)};
-      Instr fault{.code = Code::fault, .immediate = static_cast<std::uint64_t>(value.number)};
-      const int lanes =
-          std::max({builder_.lanes(report[0]), builder_.lanes(report[1]), builder_.lanes(report[2])});
-      for (const Expr part : report) fault.operands.push_back(builder_.splat(part, lanes).id);
-      builder_.pure(std::move(fault));
-      return operand(0);
+    case ValueKind::checked: report(value, frame); return frame.values[value.operands[0]];
+    case ValueKind::part: {
+      const ValueId whole = value.operands[0];
+      const bool scans = kernel_.values[whole].kind == ValueKind::scan;
+      return (scans ? frame.scanned.at(whole) : finished_.at({frame.point.row, whole}))[value.number];
     }
-    case ValueKind::part: return finished_.at({point.row, value.operands[0]})[value.number];
-    case ValueKind::reduce: break;
+    case ValueKind::reduce:
+    case ValueKind::scan: break;
   }
-  internal_error("a reduction was used other than through its parts");
+  internal_error("a reduction or a scan was used other than through its parts");
 }
 
-Expr Evaluator::inside(const Point& point, Variables axes) {
-  Expr all = builder_.boolean(true);
-  for (const Point::Mask& mask : point.masks)
-    if ((mask.axes & axes) != 0) all = all & mask.inside;
-  return all;
-}
-
-Site Evaluator::site(int buffer, const Index& index, const Point& point) {
-  Substitution at_point(kernel_.indices, indices_.pool, point.coordinates);
-  return site(buffer, index, point, at_point);
-}
-
-Site Evaluator::site(int buffer, const Index& index, const Point& point, Substitution& at_point) {
-  const bool packs = point.pack_axis >= 0 && index.coefficient(point.pack_axis) == 1 &&
-                     (kernel_.indices.irregular(index) & bit(point.pack_axis)) == 0;
-  return {buffer, at_point(index), inside(point, kernel_.indices.variables(index)),
-          packs ? point.pack : Pack{}};
+void Evaluator::report(const Value& checked, const Frame& frame) {
+  const ValueId condition = checked.operands[1], culprit = checked.operands[2];
+  const Variables axes = kernel_.values[condition].axes | kernel_.values[culprit].axes;
+  const std::array parts{frame.values[condition] & frame.inside(axes), frame.values[culprit],
+                         frame.values[checked.operands[3]]};
+  Instr fault{.code = Code::fault, .immediate = static_cast<std::uint64_t>(checked.number)};
+  const int lanes = std::max(builder_.lanes(parts[0]), builder_.lanes(parts[1]));
+  for (const Expr part : parts) fault.operands.push_back(builder_.splat(part, lanes).id);
+  builder_.pure(std::move(fault));
 }
 
 Site Evaluator::scratch(ValueId value, const Point& point) {
-  const int columns = nest_.reduced.back().has_lanes ? 1 : nest_.parallel.back().width;
+  const Nest& nest = bench_.nest;
+  const int columns = nest.reduced.back().has_lanes ? 1 : nest.parallel.back().width;
   const auto [entry, is_new] = scratch_.try_emplace({point.row, value});
   if (is_new) {
     std::int64_t elements = columns;
-    for (const Level& level : nest_.reduced) elements *= round_up(level.extent, level.step());
-    entry->second = memory_.add_scratch(kernel_.dtype(value), elements);
+    for (const Level& level : nest.reduced) elements *= round_up(level.extent, level.step());
+    entry->second = bench_.memory.add_scratch(kernel_.dtype(value), elements);
   }
-  return {entry->second, point.place * columns + (columns > 1 && point.has_lanes ? indices_.lane() : 0),
+  return {entry->second, point.place * columns + (columns > 1 && point.has_lanes ? bench_.indices.lane() : 0),
           builder_.boolean(true)};
 }
 

@@ -1,40 +1,58 @@
-// Emits a kernel's values and stores at one point.
+// Emits a kernel's values at one point.
 #pragma once
 
-#include "ir/lower/memory.hpp"
-#include "ir/lower/nest.hpp"
 #include "ir/lower/passes.hpp"
+#include "ir/lower/workbench.hpp"
 
 #include <map>
 #include <vector>
 
 namespace sinter::ir {
 
+// A point, and the values that have been emitted there.
+class Frame {
+ public:
+  Frame(Workbench& bench, const Point& point);
+  Frame(const Frame&) = delete;
+  Frame& operator=(const Frame&) = delete;
+  ~Frame() = default;
+
+  // Whether the point exists, as far as these axes go.
+  Expr inside(Variables axes) const;
+  Index at(const Index& index) { return substitute_(index); }
+  Site site(int buffer, const Index& index);
+  State operands_of(ValueId value) const;
+
+  const Point& point;
+  std::vector<Expr> values;  // by id
+  std::map<ValueId, State> scanned;
+
+ private:
+  Workbench& bench_;
+  Substitution substitute_;
+};
+
 class Evaluator {
  public:
-  Evaluator(const Kernel& kernel, const Nest& nest, LoopBuilder& builder, LoopIndices& indices,
-            Memory& memory);
+  explicit Evaluator(Workbench& bench);
 
-  // The pass's values, by id.
-  std::vector<Expr> evaluate(const Pass& pass, const Point& point);
-  Site site(int buffer, const Index& index, const Point& point);
-  // Whether the point exists, as far as these axes go.
-  Expr inside(const Point& point, Variables axes);
+  // Some of a pass's values, among which is no scan.
+  void evaluate(const Pass& pass, std::span<const ValueId> values, Frame& frame);
+  // Stores those that later passes recall.
+  void keep(const Pass& pass, const Frame& frame);
 
   // The result of a reduction that has ended.
   void finish(int row, ValueId reduction, const State& state) { finished_[{row, reduction}] = state; }
   const std::vector<int>& scalars() const { return scalars_; }
 
  private:
-  Expr emit(const Value& value, const std::vector<Expr>& values, const Point& point, Substitution& at_point);
-  Site site(int buffer, const Index& index, const Point& point, Substitution& at_point);
+  Expr emit(const Value& value, Frame& frame);
+  void report(const Value& checked, const Frame& frame);
   Site scratch(ValueId value, const Point& point);
 
+  Workbench& bench_;
   const Kernel& kernel_;
-  const Nest& nest_;
   LoopBuilder& builder_;
-  LoopIndices& indices_;
-  Memory& memory_;
   std::vector<int> scalars_;
   // By row and value.
   std::map<std::pair<int, ValueId>, State> finished_;

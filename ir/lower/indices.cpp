@@ -18,6 +18,12 @@ Index LoopIndices::variable(Expr value, Range range) {
   return index;
 }
 
+Index LoopIndices::value(Expr value, Range range) {
+  Index index = pool.value(value.id, range, builder_.lanes(value) > 1 ? bit(0) : 0);
+  emitted_.emplace(index.terms[0].atom, value);
+  return index;
+}
+
 std::optional<std::int64_t> LoopIndices::lane_stride(const Index& index) const {
   if ((pool.irregular(index) & bit(0)) != 0) return std::nullopt;
   return index.coefficient(0);

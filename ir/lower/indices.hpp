@@ -15,6 +15,8 @@ class LoopIndices {
   LoopIndices(LoopBuilder& builder, int lanes, bool narrow);
 
   Index variable(Expr value, Range range);
+  // A number that was computed or loaded, and lies in this range wherever its point exists.
+  Index value(Expr value, Range range);
   // Zero if there is only one.
   const Index& lane() const { return lane_; }
 

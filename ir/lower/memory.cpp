@@ -60,6 +60,14 @@ Instr Memory::access(Code code, int buffer, Index index, Expr mask, int count) {
           .streaming = may_stream && alignment >= window_bytes};
 }
 
+Instr Memory::access_each_lane(Code code, const Site& site) {
+  Instr each = access(code, site.buffer, site.index, site.mask, lanes());
+  each.operands[0] = builder_.splat({&builder_, each.operands[0]}, lanes()).id;
+  each.alignment = bytes_of(each.type.dtype);
+  each.streaming = false;
+  return each;
+}
+
 Expr Memory::read(int buffer, const Index& index, Expr mask, int count) {
   Instr load = access(Code::load, buffer, index, mask, count);
   // A kernel stores to the device's memory only after its last load from that place.
@@ -109,12 +117,7 @@ Expr Memory::load_stored_form(const Site& site) {
   if (stride == -1)
     return reversed(
         read(site.buffer, indices_.at_lane(site.index, lanes() - 1), reversed(site.mask), lanes()));
-  if (stride == 0) {
-    Instr gather = access(Code::load, site.buffer, site.index, site.mask, lanes());
-    gather.operands[0] = builder_.splat({&builder_, gather.operands[0]}, lanes()).id;
-    gather.alignment = bytes_of(gather.type.dtype);
-    return builder_.pure(std::move(gather));
-  }
+  if (stride == 0) return builder_.pure(access_each_lane(Code::load, site));
 
   const int width = window(site);
   if (width == 1) return read(site.buffer, site.index, site.mask, lanes());
@@ -143,7 +146,8 @@ void Memory::prefetch(int buffer, const Index& index) {
 
 Expr Memory::stored_form(const Write& write) {
   const Expr value = cast(write.value, builder_.buffer(write.site.buffer).dtype);
-  return builder_.splat(value, indices_.varies_by_lane(write.site.index) ? lanes() : 1);
+  const bool has_lanes = indices_.varies_by_lane(write.site.index) || builder_.lanes(write.site.mask) > 1;
+  return builder_.splat(value, has_lanes ? lanes() : 1);
 }
 
 void Memory::store(std::span<const Write> writes) {
@@ -155,6 +159,10 @@ void Memory::store(std::span<const Write> writes) {
       write(buffer, indices_.at_lane(index, 0), mask, stored_form(each));
     } else if (stride == -1) {
       write(buffer, indices_.at_lane(index, lanes() - 1), reversed(mask), reversed(stored_form(each)));
+    } else if (stride == 0 && builder_.lanes(mask) > 1) {
+      Instr store = access_each_lane(Code::store, each.site);
+      store.operands.push_back(stored_form(each).id);
+      builder_.effect(std::move(store));
     } else if (width == 1) {
       write(buffer, index, mask, stored_form(each));
     } else if (pack.copy == window_start(pack, width) || pack.copy == pack.copies - width) {
@@ -167,6 +175,39 @@ void Memory::store(std::span<const Write> writes) {
         write(buffer, indices_.at_lane(index, lane), mask,
               builder_.lanes_of(rows[lane % width], lane / width * width, width));
     }
+  }
+}
+
+void Memory::update(const Site& site, Expr value, Combiner combiner, bool has_lanes, bool atomic) {
+  const Code code = atomic ? Code::atomic : Code::store;
+  const int count = has_lanes ? lanes() : 1;
+  const bool is_whole = count == 1 || indices_.lane_stride(site.index) == 1;
+  Instr all = is_whole ? access(code, site.buffer, indices_.at_lane(site.index, 0), site.mask, count)
+                       : access_each_lane(code, site);
+  all.streaming = false;
+  value = builder_.splat(cast(value, all.type.dtype), count);
+  if (atomic) {
+    all.op = operator_of(combiner);
+    all.operands.push_back(value.id);
+    builder_.effect(std::move(all));
+    return;
+  }
+
+  const auto read_and_write = [&](Instr store, Expr more) {
+    Instr load = store;
+    load.code = Code::load;
+    store.operands.push_back(accumulate(combiner, {builder_.effect(std::move(load))}, {more})[0].id);
+    builder_.effect(std::move(store));
+  };
+  if (is_whole) return read_and_write(std::move(all), value);
+  for (int lane = 0; lane < count; ++lane) {
+    const auto own = [&](Expr vector) {
+      return builder_.lanes(vector) == 1 ? vector : builder_.lanes_of(vector, lane, 1);
+    };
+    Instr one = all;
+    one.type.lanes = 1;
+    for (InstrId& operand : one.operands) operand = own({&builder_, operand}).id;
+    read_and_write(std::move(one), own(value));
   }
 }
 

@@ -2,6 +2,7 @@
 // vectors, or a gather.
 #pragma once
 
+#include "ir/combiner.hpp"
 #include "ir/lower/builder.hpp"
 #include "ir/lower/indices.hpp"
 
@@ -45,6 +46,9 @@ class Memory {
   void store(std::span<const Write> writes);
   void store(const Site& site, Expr value) { store(std::array{Write{site, value}}); }
 
+  // Combines the value with what is there. Lanes that reach the same element do so in order, or atomically.
+  void update(const Site& site, Expr value, Combiner combiner, bool has_lanes, bool atomic);
+
  private:
   struct Properties {
     int alignment;
@@ -55,6 +59,8 @@ class Memory {
   // How many of a pack's elements to move as one vector; 1 if the access gains nothing from that.
   int window(const Site& site) const;
   Instr access(Code code, int buffer, Index index, Expr mask, int lanes);
+  // With an offset for each lane, even if they are all the same.
+  Instr access_each_lane(Code code, const Site& site);
   Expr read(int buffer, const Index& index, Expr mask, int lanes);
   void write(int buffer, const Index& index, Expr mask, Expr value);
   Expr load_stored_form(const Site& site);

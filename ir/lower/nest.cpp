@@ -169,4 +169,12 @@ Nest::Carried Nest::run(std::span<const Level> levels, const Points& outer, Carr
   return carried;
 }
 
+void Nest::for_each(std::span<const Level> levels, const Points& outer,
+                    const std::function<void(const Points&)>& body) {
+  run(levels, outer, {}, [&](const Points& points, const Carried&) {
+    body(points);
+    return Carried{};
+  });
+}
+
 }  // namespace sinter::ir

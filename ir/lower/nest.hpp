@@ -71,6 +71,9 @@ class Nest {
   Carried run(const Stretch& stretch, const Points& outer, Carried carried, const Body& body);
   Carried run(std::span<const Level> levels, const Points& outer, Carried carried, const Body& body);
 
+  void for_each(std::span<const Level> levels, const Points& outer,
+                const std::function<void(const Points&)>& body);
+
   std::vector<Level> parallel;
   std::vector<Level> reduced;
   int threads = 1;

@@ -21,7 +21,7 @@ std::vector<std::int64_t> costs_along_row(const Kernel& kernel) {
   std::vector<std::int64_t> costs;
   for (const Value& value : kernel.values) {
     std::int64_t cost = cost_of(value);
-    for (const ValueId operand : value.operands) cost += costs[operand];
+    for (const ValueId input : value.inputs) cost += costs[input];
     costs.push_back((value.axes & reduced) == 0 ? 0 : std::min(cost, worth_keeping));
   }
   return costs;
@@ -45,7 +45,8 @@ std::vector<Pass> plan_passes(const Kernel& kernel, bool keep_rows) {
   std::vector<Pass*> first_computed_in(kernel.values.size());
   for (Pass& pass : passes) {
     std::vector<bool> needed(kernel.values.size());
-    for (const Store* store : pass.stores) needed[store->value] = true;
+    for (const Store* store : pass.stores)
+      for (const ValueId input : kernel.inputs_of(*store)) needed[input] = true;
     for (const ValueId reduction : pass.reductions)
       for (const ValueId operand : kernel.values[reduction].operands) needed[operand] = true;
 
@@ -53,14 +54,16 @@ std::vector<Pass> plan_passes(const Kernel& kernel, bool keep_rows) {
       if (!needed[id]) continue;
       const Value& value = kernel.values[id];
       pass.values.push_back(id);
-      if (Pass* earlier = first_computed_in[id]; earlier && keep_rows && costs[id] >= worth_keeping) {
+      const bool scans = value.kind == ValueKind::scan;
+      if (scans) pass.scans.insert(pass.scans.begin(), id);
+      if (Pass* earlier = first_computed_in[id];
+          earlier && keep_rows && !scans && costs[id] >= worth_keeping) {
         if (std::ranges::count(earlier->kept, id) == 0) earlier->kept.push_back(id);
         pass.recalled.push_back(id);
         continue;
       }
       if (first_computed_in[id] == nullptr) first_computed_in[id] = &pass;
-      if (value.kind != ValueKind::part)
-        for (const ValueId operand : value.operands) needed[operand] = true;
+      for (const ValueId input : value.inputs) needed[input] = kernel.values[input].kind != ValueKind::reduce;
     }
     std::ranges::reverse(pass.values);
   }

@@ -12,6 +12,7 @@ struct Pass {
   std::vector<const Store*> stores;
   // What those need, in order.
   std::vector<ValueId> values;
+  std::vector<ValueId> scans;  // among them
   // Those of `values` that this pass puts in scratch memory, and those that it takes from there.
   std::vector<ValueId> kept;
   std::vector<ValueId> recalled;

@@ -48,13 +48,12 @@ class Division {
 
   Tensor floored_quotient() const {
     if (!ir::is_signed(dtype_)) return truncated_quotient();
-    if (ir::is_float(dtype_)) return result(floored_float_quotient());
-    const Tensor quotient = of(Op::div);
-    return where(was_rounded_up(a_ - quotient * b_), quotient - 1, quotient);
+    return result(ir::is_float(dtype_) ? floored_float_quotient() : of(Op::floor_div));
   }
 
   Tensor floored_remainder() const {
     if (!ir::is_signed(dtype_)) return truncated_remainder();
+    if (ir::is_integer(dtype_)) return of(Op::floor_mod);
     const Tensor rest = of(Op::rem);
     return result(where(was_rounded_up(rest), rest + b_, rest));
   }

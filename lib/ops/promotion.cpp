@@ -4,6 +4,8 @@
 
 #include <sinter/error.hpp>
 
+#include <sinter/views.hpp>
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -86,6 +88,23 @@ Tensor cast(Name name, const Tensor& x, DType dtype) {
     return convert(source, dtype);
   return map(name, ir::Op::quantize, dtype, {operand(source, dtype)});
 }
+
+Tensor as_requested(Name name, const Tensor& x, std::optional<DType> dtype) {
+  if (!dtype) return x;
+  ir::check_dtype(name, *dtype);
+  return *dtype == x.dtype() ? x : cast(name, x, *dtype);
+}
+
+Tensor elements_of(Name name, const Tensor& x, std::optional<DType> dtype) {
+  return as_requested(name, ordinary(name, x), dtype);
+}
+
+Tensor summands(Name name, const Tensor& x, std::optional<DType> dtype) {
+  const Tensor elements = elements_of(name, x, dtype);
+  return dtype || ir::is_float(elements.dtype()) ? elements : convert(elements, DType::int64);
+}
+
+Tensor flattened(Name name, const Tensor& x) { return reshape(ordinary(name, x), {-1}); }
 
 bool may_wrap(const Tensor& x, DType dtype) {
   if (!is_weak(x) || !ir::is_integer(x.dtype()) || !ir::is_integer(dtype)) return false;

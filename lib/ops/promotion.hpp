@@ -38,6 +38,16 @@ Tensor quantize(Name name, const Tensor& x);
 // `x` as `dtype`, rounded before and after, as by an explicit cast.
 Tensor cast(Name name, const Tensor& x, DType dtype);
 
+// `x` as the `dtype` option of a reduction or a scan asks.
+Tensor as_requested(Name name, const Tensor& x, std::optional<DType> dtype);
+// The same, never weak.
+Tensor elements_of(Name name, const Tensor& x, std::optional<DType> dtype);
+// The same for sums and products, where integers and bool become int64 unless a dtype is asked for.
+Tensor summands(Name name, const Tensor& x, std::optional<DType> dtype);
+
+// `x` with one axis, and never weak.
+Tensor flattened(Name name, const Tensor& x);
+
 // Whether `x` is a weak integer that may lie outside the range of the integer type `dtype`.
 bool may_wrap(const Tensor& x, DType dtype);
 

@@ -15,18 +15,9 @@ namespace sinter {
 namespace {
 
 using ir::Combiner;
+using lib::as_requested;
+using lib::elements_of;
 using lib::Name;
-
-// The `dtype` option: arithmetic reductions apply it to their elements, the others to their result.
-Tensor as_requested(Name name, const Tensor& x, std::optional<DType> dtype) {
-  if (!dtype) return x;
-  ir::check_dtype(name, *dtype);
-  return *dtype == x.dtype() ? x : lib::cast(name, x, *dtype);
-}
-
-Tensor elements_of(Name name, const Tensor& x, std::optional<DType> dtype) {
-  return as_requested(name, lib::ordinary(name, x), dtype);
-}
 
 Tensor floats_of(Name name, const Tensor& x, std::optional<DType> dtype) {
   Tensor elements = elements_of(name, x, dtype);
@@ -36,8 +27,7 @@ Tensor floats_of(Name name, const Tensor& x, std::optional<DType> dtype) {
 
 Tensor accumulate(Name name, Combiner combiner, Combiner on_bool, const Tensor& x, const Axes& axes,
                   const ReduceOptions& options) {
-  Tensor elements = elements_of(name, x, options.dtype);
-  if (!options.dtype && !ir::is_float(elements.dtype())) elements = lib::convert(elements, DType::int64);
+  const Tensor elements = lib::summands(name, x, options.dtype);
   const lib::Rows rows(name, elements, axes, options.keepdims);
   return rows.reduce(elements.dtype() == DType::bool_ ? on_bool : combiner, elements);
 }

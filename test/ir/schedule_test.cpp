@@ -24,7 +24,7 @@ class Scheduled final : public runtime::Target {
 
   const std::string& name() const override { return name_; }
   const Machine& machine() const override { return cpu::machine(); }
-  Schedule schedule(const Kernel& kernel) const override { return scheduler_(kernel); }
+  Schedule schedule(const Kernel& kernel, int /*threads*/) const override { return scheduler_(kernel); }
   std::shared_ptr<const runtime::Executable> compile(const Loops&) const override { return nullptr; }
   std::string source(const Loops&) const override { return {}; }
   std::string assembly(const Loops&) const override { return {}; }
@@ -67,7 +67,7 @@ class Case {
 
   std::vector<std::vector<char>> run(const Scheduler& scheduler) const {
     const auto queue = cpu::backend().open(0, {.cpu_isa = CpuIsa::interpreter});
-    const auto [slots, kernels] = runtime::design(graph_, 1, Scheduled(scheduler), true);
+    const auto [slots, kernels] = runtime::design(graph_, 1, Scheduled(scheduler), {});
     std::vector<runtime::Allocation> memory;
     const auto allocate = [&](std::int64_t bytes) {
       return runtime::word_of(
@@ -191,8 +191,8 @@ TEST_CASE("The schedules chosen for other processors agree with the plain one", 
     CAPTURE(rows, columns, form);
     const Case graph(rows, columns, form);
     const auto expected = graph.run(plain);
-    CHECK(
-        (graph.run([](const Kernel& kernel) { return cpu::choose_schedule(kernel, {64, 32}); }) == expected));
+    CHECK((graph.run([](const Kernel& kernel) { return cpu::choose_schedule(kernel, {64, 32}, 4); }) ==
+           expected));
 #ifdef SINTER_WITH_CUDA
     CHECK((graph.run([](const Kernel& kernel) { return cuda::choose_schedule(kernel, 90); }) == expected));
 #endif

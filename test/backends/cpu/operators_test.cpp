@@ -77,7 +77,7 @@ struct PairSketch : Sketch {
 bool is_approximate(Op op) { return op == Op::pow || op >= Op::rsqrt; }
 
 bool takes(Op op, DType dtype) {
-  if (op == Op::quantize || op == Op::mad || ir::is_narrow_float(dtype)) return false;
+  if (ir::is_graph_only(op) || op == Op::mad || ir::is_narrow_float(dtype)) return false;
   switch (info(op).rule) {
     case TypeRule::numeric: return ir::is_float(dtype) || (ir::is_integer(dtype) && op != Op::pow);
     case TypeRule::compare: return dtype != DType::bool_;

@@ -27,12 +27,13 @@ std::vector<Scalar> operand_samples(DType dtype, int position) {
 }
 
 bool takes(Op op, DType dtype) {
+  if (ir::is_graph_only(op)) return false;
   const bool integer = ir::is_integer(dtype);
   const bool floating = ir::is_float(dtype) && !ir::is_narrow_float(dtype);
   switch (info(op).rule) {
     case TypeRule::numeric:
     case TypeRule::compare: return floating || (integer && op != Op::pow);
-    case TypeRule::floating: return floating && op != Op::quantize;
+    case TypeRule::floating: return floating;
     case TypeRule::bits: return !ir::is_float(dtype);
     case TypeRule::integer: return integer;
     default: return false;

@@ -1,0 +1,187 @@
+#include "ir/collisions.hpp"
+
+#include "ir/loop_order.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace sinter::ir {
+namespace {
+
+// Private copies start this many elements apart at least, so that no two share a cache line.
+constexpr std::int64_t copy_grain = 16;
+
+// Numbers the elements that an index reaches without gaps, in memory order. Each of a scatter's terms is a
+// coordinate of its target.
+class Slots {
+ public:
+  Slots(const IndexPool& pool, const Index& index, Variables left_out = 0) : pool_(pool) {
+    for (const Term term : index.terms)
+      if (pool[term.atom].kind != Atom::Kind::variable || (pool[term.atom].variables & left_out) == 0)
+        terms_.push_back(term);
+    std::ranges::sort(terms_, std::greater{}, [](Term term) { return std::abs(term.coefficient); });
+    for (const Term term : terms_) extents_.push_back(pool[term.atom].range.size());
+  }
+
+  std::int64_t count() const { return product(extents_); }
+
+  Index slot() const {
+    Index sum;
+    for (std::size_t k = 0; k < terms_.size(); ++k) sum = sum * extents_[k] + from_lowest(k);
+    return sum;
+  }
+
+  // The outermost coordinate that is a value, and its extent.
+  std::pair<Index, std::int64_t> outermost_position() const {
+    std::size_t k = 0;
+    while (pool_[terms_[k].atom].kind != Atom::Kind::value) ++k;
+    return {from_lowest(k), extents_[k]};
+  }
+
+  // A kernel's axes that go over the slots, and the element that they reach less the index's constant.
+  std::pair<std::vector<Axis>, Index> as_axes() const {
+    std::vector<Axis> axes;
+    Index element;
+    for (std::size_t k = 0; k < terms_.size(); ++k) {
+      element = element + pool_[terms_[k].atom].range.lo * terms_[k].coefficient;
+      if (extents_[k] == 1) continue;
+      element = element + Kernel::coordinate(static_cast<int>(axes.size())) * terms_[k].coefficient;
+      axes.push_back({extents_[k]});
+    }
+    return {std::move(axes), std::move(element)};
+  }
+
+ private:
+  Index from_lowest(std::size_t k) const {
+    return Index(Term{terms_[k].atom, 1}) - pool_[terms_[k].atom].range.lo;
+  }
+
+  const IndexPool& pool_;
+  std::vector<Term> terms_;
+  std::vector<std::int64_t> extents_;
+};
+
+Kernel with_axis(const Kernel& kernel, Axis axis) {
+  std::vector<Axis> axes = kernel.axes;
+  axes.push_back(axis);
+  return Kernel(std::move(axes));
+}
+
+Index last_coordinate(const Kernel& kernel) {
+  return Kernel::coordinate(static_cast<int>(kernel.axes.size()) - 1);
+}
+
+Stage fill(const Buffer& buffer, std::int64_t count, Scalar value, std::string why) {
+  Kernel kernel(std::vector<Axis>(count > 1 ? 1 : 0, {count}));
+  kernel.stores.push_back(
+      {kernel.buffer(buffer), kernel.position(kernel.list(Role::parallel)), kernel.constant(value)});
+  return {std::move(kernel), {}, "fill", std::move(why)};
+}
+
+// Each chunk of the updates goes to a copy of its own, and the copies are combined in order.
+std::vector<Stage> private_copies(const Kernel& scatter, const Schedule& schedule, StageBuffers& buffers) {
+  const Store& store = scatter.stores.front();
+  const Combiner combiner = *store.update;
+  const Buffer& target = scatter.buffers[store.buffer];
+  const Slots slots(scatter.indices, store.index);
+  const std::int64_t chunks = schedule.chunks(), pitch = round_up(slots.count(), copy_grain);
+  const Buffer copies = buffers.make(target.dtype, chunks * pitch);
+
+  Kernel partial = with_axis(scatter, {chunks, Role::chunk});
+  KernelCopier copier(scatter, partial);
+  partial.stores.push_back({partial.buffer(copies),
+                            last_coordinate(partial) * pitch + copier.copy(slots.slot()),
+                            copier.copy(store.value).id, copier.copy(store.condition).id, combiner});
+
+  auto [axes, element] = slots.as_axes();
+  element = element + store.index.constant;
+  axes.push_back({chunks, Role::reduced});
+  Kernel combining(std::move(axes));
+  const Index slot = last_coordinate(combining) * pitch + combining.position(combining.list(Role::parallel));
+  const State total = combining.combine(ValueKind::reduce, combiner, {combining.load(copies, slot)});
+  const Scalar nothing = identity_of(combiner, target.dtype);
+  const Expr old = combining.load(target, element);
+  // Adding nothing would turn -0 into 0.
+  const Expr result = select(total[0] == Expr{&combining, combining.constant(nothing)}, old,
+                             accumulate(combiner, {old}, total)[0]);
+  combining.stores.push_back({combining.buffer(target), element, result.id});
+
+  std::vector<Stage> stages;
+  stages.push_back(fill(copies, chunks * pitch, nothing,
+                        fmt::format("the target is small, so the updates go to {} copies of it", chunks)));
+  stages.push_back({std::move(partial), schedule});
+  stages.push_back({order_loops(combining), {}, "combine"});
+  return stages;
+}
+
+// Every owner goes through all updates, and makes those to its own part of the target.
+std::vector<Stage> by_owners(const Kernel& scatter, Schedule schedule) {
+  Kernel kernel = with_axis(scatter, {schedule.owners, Role::parallel});
+  KernelCopier copier(scatter, kernel);
+  Store store = copier.copy(scatter.stores.front());
+  const auto [position, extent] = Slots(kernel.indices, store.index).outermost_position();
+  const std::int64_t share = ceil_div(extent, schedule.owners);
+  const Index in_share = position - last_coordinate(kernel) * share;
+  store.condition = kernel.both(store.condition,
+                                (kernel.nonnegative(in_share) & kernel.nonnegative(share - 1 - in_share)).id);
+  kernel.stores.push_back(std::move(store));
+
+  schedule.parallel.insert(schedule.parallel.begin(),
+                           dimension_of(kernel, {static_cast<int>(scatter.axes.size())}));
+  std::vector<Stage> stages;
+  stages.push_back({std::move(kernel), std::move(schedule)});
+  return stages;
+}
+
+// No atomic operation keeps the last value, so the points first agree on which of them is the last.
+std::vector<Stage> last_wins(const Kernel& scatter, StageBuffers& buffers) {
+  const Store& store = scatter.stores.front();
+  // The elements of a row that is indexed as a whole have one winner.
+  const Variables along_rows = scatter.axes_with(Role::parallel) & ~scatter.indices.irregular(store.index);
+  const Slots slots(scatter.indices, store.index, along_rows);
+  const DType dtype = scatter.points(Role::reduced) <= highest(DType::int32) ? DType::int32 : DType::int64;
+  const Buffer winners = buffers.make(dtype, slots.count());
+  const Index turn = scatter.position(scatter.list(Role::reduced));
+
+  std::vector<Axis> voters, all_parallel;
+  std::vector<Index> coordinates;
+  for (int axis = 0; axis < std::ssize(scatter.axes); ++axis) {
+    const bool votes = (along_rows & bit(axis)) == 0;
+    coordinates.push_back(votes ? Kernel::coordinate(static_cast<int>(voters.size())) : 0);
+    if (votes) voters.push_back(scatter.axes[axis]);
+    all_parallel.push_back({scatter.axes[axis].extent});
+  }
+  Kernel voting(std::move(voters)), storing(std::move(all_parallel));
+  KernelCopier to_voting(scatter, voting, std::move(coordinates)), to_storing(scatter, storing);
+  voting.stores.push_back({voting.buffer(winners), to_voting.copy(slots.slot()),
+                           voting.integer(to_voting.copy(turn), dtype).id, to_voting.copy(store.condition).id,
+                           Combiner::max});
+
+  Store plain = to_storing.copy(store);
+  const Expr wins = storing.load(winners, to_storing.copy(slots.slot())) == storing.integer(turn, dtype);
+  plain.condition = storing.both(plain.condition, wins.id);
+  plain.update.reset();
+  storing.stores.push_back(std::move(plain));
+
+  std::vector<Stage> stages;
+  stages.push_back(fill(winners, slots.count(), Scalar::of_int(dtype, -1),
+                        "the last update of each element is found first"));
+  stages.push_back({order_loops(voting), {}, "find last"});
+  stages.push_back({order_loops(storing), {}});
+  return stages;
+}
+
+}  // namespace
+
+std::int64_t reachable_elements(const Kernel& scatter) {
+  return Slots(scatter.indices, scatter.stores.front().index).count();
+}
+
+std::vector<Stage> avoid_collisions(const Kernel& scatter, const Schedule& schedule, StageBuffers& buffers) {
+  if (schedule.atomic && scatter.stores.front().update == Combiner::last) return last_wins(scatter, buffers);
+  if (schedule.chunks() > 1) return private_copies(scatter, schedule, buffers);
+  return schedule.owners > 1 ? by_owners(scatter, schedule) : std::vector<Stage>{};
+}
+
+}  // namespace sinter::ir

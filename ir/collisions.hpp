@@ -1,0 +1,14 @@
+// A scatter's points may reach the same element. These are the ways to run one on many threads regardless.
+#pragma once
+
+#include "ir/stage.hpp"
+
+namespace sinter::ir {
+
+// How many elements a scatter can reach.
+std::int64_t reachable_elements(const Kernel& scatter);
+
+// The stages that the schedule calls for, or none if it runs the kernel as it is.
+std::vector<Stage> avoid_collisions(const Kernel& scatter, const Schedule& schedule, StageBuffers& buffers);
+
+}  // namespace sinter::ir

@@ -1,0 +1,132 @@
+#include "ir/lower/turns.hpp"
+
+#include "ir/lower/prefix.hpp"
+
+#include <algorithm>
+
+namespace sinter::ir {
+namespace {
+
+constexpr int cache_line_bytes = 64;
+
+}  // namespace
+
+State Turns::empty(ValueId combined, int lanes) {
+  const State state = identity(bench_.builder, bench_.kernel.values[combined].combiner,
+                               bench_.kernel.operand_dtypes(combined));
+  return each_part(state, [&](Expr part) { return bench_.builder.splat(part, lanes); });
+}
+
+bool Turns::are_many() const {
+  std::int64_t turns = 1;
+  for (const Level& level : bench_.nest.reduced) turns *= level.serial;
+  return turns > turns_without_drift;
+}
+
+Running Turns::start(const Pass& pass, const Points& rows) {
+  const Schedule& schedule = bench_.schedule;
+  Running running;
+  for (const Point& row : rows) {
+    const int across_rows = row.has_lanes ? schedule.lanes() : 1;
+    for (const ValueId id : pass.reductions)
+      running.reductions.push_back({bench_.kernel.values[id].combiner,
+                                    empty(id, schedule.lanes_reduce ? schedule.lanes() : across_rows)});
+    for (const ValueId id : pass.scans)
+      running.scans.push_back({bench_.kernel.values[id].combiner, empty(id, across_rows)});
+  }
+  if (are_many()) running.scans = widened(std::move(running.scans));
+  return running;
+}
+
+// All loads come before all stores, so that they can be in flight together.
+Running Turns::take(const Pass& pass, const Points& points, Running running) {
+  std::deque<Frame> frames;
+  for (const Point& point : points) frames.emplace_back(bench_, point);
+  // With several passes this happens in the second, where memory would otherwise idle.
+  const bool prefetches =
+      bench_.schedule.prefetch_distance != 0 && &pass == &passes[passes.size() > 2 ? 1 : 0];
+
+  std::span<const ValueId> rest = pass.values;
+  for (std::size_t k = 0; k < pass.scans.size(); ++k) {
+    const auto before = static_cast<std::size_t>(std::ranges::find(rest, pass.scans[k]) - rest.begin());
+    for (Frame& frame : frames) evaluator_.evaluate(pass, rest.first(before), frame);
+    scan(pass, k, frames, running.scans);
+    rest = rest.subspan(before + 1);
+  }
+  for (Frame& frame : frames) {
+    if (prefetches) prefetch(frame.point);
+    evaluator_.evaluate(pass, rest, frame);
+    evaluator_.keep(pass, frame);
+    for (std::size_t k = 0; k < pass.reductions.size(); ++k) {
+      auto& [combiner, state] = running.reductions[frame.point.row * pass.reductions.size() + k];
+      const State next = accumulate(combiner, state, frame.operands_of(pass.reductions[k]));
+      state = select(frame.inside(bench_.kernel.axes_with(Role::reduced)), next, state);
+    }
+  }
+  for (const Store* each : pass.stores) store(*each, frames);
+  return running;
+}
+
+void Turns::scan(const Pass& pass, std::size_t number, std::deque<Frame>& frames, Partials& carries) {
+  const ValueId id = pass.scans[number];
+  const State nothing = empty(id, 1);
+  Points points;
+  std::vector<State> elements;
+  for (const Frame& frame : frames) {
+    points.push_back(frame.point);
+    elements.push_back(
+        select(frame.inside(bench_.kernel.axes_with(Role::reduced)), frame.operands_of(id), nothing));
+  }
+  std::vector<Partial*> own;
+  for (std::size_t k = number; k < carries.size(); k += pass.scans.size()) own.push_back(&carries[k]);
+  scan_turn(bench_, nothing, points, elements, own);
+  for (std::size_t i = 0; i < frames.size(); ++i) frames[i].scanned[id] = elements[i];
+}
+
+void Turns::store(const Store& store, std::deque<Frame>& frames) {
+  std::vector<Memory::Write> writes;
+  for (Frame& frame : frames) {
+    Site site = frame.site(store.buffer, store.index);
+    if (store.condition != always) {
+      site.mask = site.mask & frame.values[store.condition] &
+                  frame.inside(bench_.kernel.values[store.condition].axes);
+      site.pack = {};
+    }
+    if (store.update) {
+      site.mask = site.mask & frame.inside(~Variables{0});
+      bench_.memory.update(site, frame.values[store.value], *store.update, frame.point.has_lanes,
+                           bench_.schedule.atomic);
+      continue;
+    }
+    // What a row has only one of is stored by its first thread.
+    if (!bench_.kernel.along_row(store))
+      for (const Level& level : bench_.nest.reduced)
+        site.mask = site.mask & bench_.indices.nonnegative((level.thread + level.rank) * -1);
+    writes.push_back({std::move(site), frame.values[store.value]});
+  }
+  bench_.memory.store(writes);
+}
+
+void Turns::finish(const Pass& pass, const Points& rows, const Partials& reductions) {
+  auto partial = reductions.begin();
+  for (const Point& row : rows)
+    for (const ValueId reduction : pass.reductions) evaluator_.finish(row.row, reduction, (partial++)->state);
+}
+
+void Turns::prefetch(const Point& point) {
+  const Schedule& schedule = bench_.schedule;
+  Frame frame(bench_, point);
+  for (const Value& value : bench_.kernel.values) {
+    const std::int64_t ahead = value.index.coefficient(schedule.prefetch_axis) * schedule.prefetch_distance;
+    if (value.kind != ValueKind::load || ahead == 0 || bench_.kernel.indices.is_indirect(value.index))
+      continue;
+    const Site site = frame.site(static_cast<int>(value.number), value.index);
+    const int bytes = bytes_of(value.dtype);
+    if (bench_.indices.lane_stride(site.index) == 1 &&
+        floor_mod(site.index.constant * bytes, cache_line_bytes) < schedule.lanes() * bytes)
+      for (int lane = 0; lane < schedule.lanes(); lane += cache_line_bytes / bytes)
+        bench_.memory.prefetch(site.buffer, site.index + ahead + lane);
+  }
+}
+
+}  // namespace sinter::ir

@@ -1,0 +1,42 @@
+// The body of a pass's innermost loop: values, scans, accumulation and stores at each of a turn's points.
+#pragma once
+
+#include "ir/lower/evaluate.hpp"
+#include "ir/lower/partial.hpp"
+
+#include <deque>
+
+namespace sinter::ir {
+
+class Turns {
+ public:
+  using Points = Nest::Points;
+
+  explicit Turns(Workbench& bench)
+      : passes(plan_passes(bench.kernel, bench.schedule.keep_rows)), bench_(bench), evaluator_(bench) {}
+
+  // The states before the first turn.
+  Running start(const Pass& pass, const Points& rows);
+  Running take(const Pass& pass, const Points& points, Running running);
+  // Makes the complete reductions known to what follows.
+  void finish(const Pass& pass, const Points& rows, const Partials& reductions);
+
+  // Whether a thread takes so many turns along a row that a float32 sum would drift.
+  bool are_many() const;
+  static constexpr std::int64_t turns_without_drift = 256;
+
+  const std::vector<int>& scalars() const { return evaluator_.scalars(); }
+
+  const std::vector<Pass> passes;
+
+ private:
+  State empty(ValueId combined, int lanes);
+  void scan(const Pass& pass, std::size_t number, std::deque<Frame>& frames, Partials& carries);
+  void store(const Store& store, std::deque<Frame>& frames);
+  void prefetch(const Point& point);
+
+  Workbench& bench_;
+  Evaluator evaluator_;
+};
+
+}  // namespace sinter::ir

@@ -1,0 +1,28 @@
+// What every part of the lowering works with.
+#pragma once
+
+#include "ir/lower/memory.hpp"
+#include "ir/lower/nest.hpp"
+
+namespace sinter::ir {
+
+struct Workbench {
+  Workbench(const Kernel& kernel, const Schedule& schedule)
+      : kernel(kernel),
+        schedule(schedule),
+        indices(builder, schedule.lanes(), schedule.narrow_indices),
+        memory(builder, indices, schedule.track_alignment, schedule.streaming),
+        nest(kernel, schedule, builder, indices) {}
+  Workbench(const Workbench&) = delete;
+  Workbench& operator=(const Workbench&) = delete;
+  ~Workbench() = default;
+
+  const Kernel& kernel;
+  const Schedule& schedule;
+  LoopBuilder builder;
+  LoopIndices indices;
+  Memory memory;
+  Nest nest;
+};
+
+}  // namespace sinter::ir

@@ -1,0 +1,57 @@
+// Running reductions.
+#include "lib/ops/checks.hpp"
+#include "lib/ops/promotion.hpp"
+
+#include <sinter/scans.hpp>
+
+namespace sinter {
+namespace {
+
+using ir::Combiner;
+using lib::Name;
+
+Tensor along(Name name, Combiner combiner, const Tensor& x, std::optional<Integer> axis) {
+  if (!axis) return lib::scan(name, combiner, lib::flattened(name, x), 0);
+  const Dims axes = lib::reduced_axes(name, *axis, x.shape().size());
+  return axes.empty() ? lib::unchanged(name, x) : lib::scan(name, combiner, x, static_cast<int>(axes[0]));
+}
+
+Tensor accumulate(Name name, Combiner combiner, Combiner on_bool, const Tensor& x,
+                  std::optional<Integer> axis, const ScanOptions& options) {
+  const Tensor elements = lib::summands(name, x, options.dtype);
+  return along(name, elements.dtype() == DType::bool_ ? on_bool : combiner, elements, axis);
+}
+
+Tensor extreme(Name name, Combiner combiner, Combiner on_bool, const Tensor& x, std::optional<Integer> axis,
+               const ScanOptions& options) {
+  const Tensor elements = lib::elements_of(name, x, options.dtype);
+  return along(name, elements.dtype() == DType::bool_ ? on_bool : combiner, elements, axis);
+}
+
+}  // namespace
+
+Tensor cumsum(const Tensor& x, std::optional<Integer> axis, const ScanOptions& options) {
+  return accumulate("cumsum", Combiner::sum, Combiner::any, x, axis, options);
+}
+
+Tensor cumprod(const Tensor& x, std::optional<Integer> axis, const ScanOptions& options) {
+  return accumulate("cumprod", Combiner::prod, Combiner::all, x, axis, options);
+}
+
+Tensor cummax(const Tensor& x, std::optional<Integer> axis, const ScanOptions& options) {
+  return extreme("cummax", Combiner::max, Combiner::any, x, axis, options);
+}
+
+Tensor cummin(const Tensor& x, std::optional<Integer> axis, const ScanOptions& options) {
+  return extreme("cummin", Combiner::min, Combiner::all, x, axis, options);
+}
+
+Tensor logcumsumexp(const Tensor& x, std::optional<Integer> axis, const ScanOptions& options) {
+  constexpr Name name = "logcumsumexp";
+  const Tensor elements = lib::elements_of(name, x, options.dtype);
+  if (options.dtype) lib::check_floating(name, *options.dtype);
+  const DType dtype = lib::promote_to_float(name, {elements});
+  return along(name, Combiner::logsumexp, lib::convert(elements, dtype), axis);
+}
+
+}  // namespace sinter
