@@ -9,6 +9,7 @@
 #include <map>
 #include <mutex>
 #include <numbers>
+#include <numeric>
 #include <string_view>
 
 namespace bench {
@@ -249,6 +250,48 @@ void quantize_rows(Operands in, Operands out, int threads) {
   });
 }
 
+// Negative indices wrap as sinter's do, but none is checked.
+Index index_at(const EigenOperand& indices, Index i, Index size) {
+  const Index index = flat<std::int64_t>(indices)(i);
+  return index < 0 ? index + size : index;
+}
+
+void cross_entropy(Operands in, Operands out, int threads) {
+  for_each(in[0].rows, threads, [&](Index i) {
+    const auto z = row(in[0], i);
+    const float top = z.maxCoeff();
+    flat(out[0])(i) = top + std::log((z - top).exp().sum()) - z(index_at(in[1], i, z.size()));
+  });
+}
+
+void embedding_norm(Operands in, Operands out, int threads) {
+  for_each(out[0].rows, threads, [&](Index i) {
+    const auto x = row(in[0], index_at(in[1], i, in[0].rows));
+    const auto centred = x - x.mean();
+    row(out[0], i) = centred * (1 / std::sqrt(centred.square().mean() + 1e-5F));
+  });
+}
+
+// Each thread owns a range of the segments, and passes over the rows that belong to others.
+void segment_sum(Operands in, Operands out, int threads) {
+  for_ranges(in[0].rows, threads, [&](Index first, Index last) {
+    table(out[0]).middleRows(first, last - first) = table(in[0]).middleRows(first, last - first);
+    for (Index i = 0; i < in[2].rows; ++i) {
+      const Index segment = index_at(in[1], i, in[0].rows);
+      if (segment >= first && segment < last) row(out[0], segment) += row(in[2], i).max(0.0F);
+    }
+  });
+}
+
+// Array has no scan, and Tensor's would compute exp one element at a time.
+void cumulative_weights(Operands in, Operands out, int threads) {
+  for_each(in[0].rows, threads, [&](Index i) {
+    auto y = row(out[0], i);
+    y = row(in[0], i).exp();
+    std::partial_sum(y.data(), y.data() + y.size(), y.data());
+  });
+}
+
 }  // namespace
 
 EigenWorkload find_eigen_workload(const char* name) {
@@ -271,6 +314,10 @@ EigenWorkload find_eigen_workload(const char* name) {
       {"squared_error", squared_error},
       {"nearest_centroid", nearest_centroid},
       {"quantize_rows", quantize_rows},
+      {"cross_entropy", cross_entropy},
+      {"embedding_norm", embedding_norm},
+      {"segment_sum", segment_sum},
+      {"cumulative_weights", cumulative_weights},
   };
   return workloads.at(name);
 }

@@ -27,11 +27,12 @@ void print_row(const std::string& label, const std::string& kernels, const std::
   fmt::print(row_format, label, kernels, time, cell(ratios[0]), cell(ratios[1]), cell(ratios[2]));
 }
 
-Ratios geometric_means(const std::vector<Ratios>& rows) {
+void print_geometric_means(const char* group, const std::vector<Ratios>& rows) {
+  if (rows.size() < 2) return;
   Ratios means{1, 1, 1};
   for (const Ratios& row : rows)
     for (std::size_t i = 0; i < means.size(); ++i) means[i] *= std::pow(row[i], 1.0 / rows.size());
-  return means;
+  print_row(fmt::format("  geomean, {} {}", rows.size(), group), "", "", means);
 }
 
 }  // namespace
@@ -72,7 +73,7 @@ double TableReporter::copy_bytes_per_microsecond(const std::string& device) cons
 
 void TableReporter::print_workloads(const std::string& device, const std::string& size) const {
   bool has_heading = false;
-  std::vector<Ratios> memory_bound_rows;
+  std::map<Group, std::vector<Ratios>> groups;
   for (const Workload& workload : workloads(sinter::DeviceType::cpu, Size::small)) {
     const std::string prefix = fmt::format("{}/{}/{}/", device, size, workload.name);
     const double fused = microseconds(prefix + "fused");
@@ -83,15 +84,13 @@ void TableReporter::print_workloads(const std::string& device, const std::string
     }
     const double floor = counter(prefix + "fused", "bytes") / copy_bytes_per_microsecond(device);
     const double eigen = std::fmin(microseconds(prefix + "eigen"), microseconds(prefix + "eigen_serial"));
-    const Ratios ratios{workload.memory_bound ? fused / floor : missing,
+    const Ratios ratios{workload.group == Group::arithmetic_bound ? missing : fused / floor,
                         microseconds(prefix + "unfused") / fused, eigen / fused};
     print_row("  " + workload.name, cell(counter(prefix + "fused", "kernels"), 0), cell(fused, 1), ratios);
-    if (workload.memory_bound) memory_bound_rows.push_back(ratios);
+    groups[workload.group].push_back(ratios);
   }
-  if (memory_bound_rows.size() > 1) {
-    print_row(fmt::format("  geomean, {} memory-bound", memory_bound_rows.size()), "", "",
-              geometric_means(memory_bound_rows));
-  }
+  print_geometric_means("memory-bound", groups[Group::memory_bound]);
+  print_geometric_means("indexing", groups[Group::indexing]);
   if (has_heading) fmt::print("\n");
 }
 

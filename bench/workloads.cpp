@@ -95,6 +95,17 @@ Tensors quantize_rows(const Tensors& in) {
   return {astype(clip(round(x / scale), -127, 127), DType::int8), scale};
 }
 
+Tensors cross_entropy(const Tensors& in) {
+  const Tensor z = widened(in[0]);
+  return {logsumexp(z, -1) - squeeze(take_along_axis(z, expand_dims(in[1], 1)), 1)};
+}
+
+Tensors embedding_norm(const Tensors& in) { return {layer_norm(take(in[0], in[1], 0))}; }
+
+Tensors segment_sum(const Tensors& in) { return {index_add(in[0], in[1], relu(in[2]))}; }
+
+Tensors cumulative_weights(const Tensors& in) { return {cumsum(exp(in[0]), -1)}; }
+
 // Drawing every element of a large input would take longer than timing it, so the values repeat. The
 // period is prime, which keeps rows of any length distinct.
 std::vector<float> one_period(const Input& input, std::mt19937& random) {
@@ -130,6 +141,21 @@ Tensor repeated(const std::vector<T>& period, const sinter::Shape& shape) {
   return sinter::tensor(values, shape);
 }
 
+// Indices do not repeat with a period, which a cache could learn.
+Tensor random_indices(const Input& input, std::mt19937& random) {
+  std::uniform_int_distribution<std::int64_t> distribution(input.uniform->low, input.uniform->high - 1);
+  std::vector<std::int64_t> values(input.shape[0]);
+  std::ranges::generate(values, [&] { return distribution(random); });
+  return sinter::tensor(values, input.shape);
+}
+
+Tensor random_values(const Input& input, std::mt19937& random) {
+  if (input.dtype == DType::int64) return random_indices(input, random);
+  const std::vector<float> period = one_period(input, random);
+  return input.dtype == DType::bfloat16 ? repeated(truncated(period), input.shape)
+                                        : repeated(period, input.shape);
+}
+
 }  // namespace
 
 std::vector<Workload> workloads(std::int64_t n, DType low) {
@@ -138,6 +164,10 @@ std::vector<Workload> workloads(std::int64_t n, DType low) {
   const auto uniform = [](const sinter::Shape& shape, float from, float to) {
     return Input{shape, DType::float32, Interval{from, to}};
   };
+  const auto indices = [](std::int64_t count, std::int64_t from, std::int64_t to) {
+    return Input{{count}, DType::int64, Interval{static_cast<float>(from), static_cast<float>(to)}};
+  };
+  const std::int64_t classes = 50'257, tokens = n / 1024, segments = n / 128 / 16;
   const auto side = static_cast<std::int64_t>(std::sqrt(static_cast<double>(n)));
   const Input flat{{n}}, half{{n / 2}}, square{{side, side}}, angles{{n / 4096, 1, 128}, low};
 
@@ -162,11 +192,21 @@ std::vector<Workload> workloads(std::int64_t n, DType low) {
        layer_norm_backward},
       {"column_moments", {rows(256, DType::float32)}, column_moments},
       {"squared_error", {flat, flat}, squared_error},
-      {.name = "nearest_centroid",
-       .inputs = {{{n / 64, 8}}, {{32, 8}}},
-       .function = nearest_centroid,
-       .memory_bound = false},
+      {"nearest_centroid", {{{n / 64, 8}}, {{32, 8}}}, nearest_centroid, Group::arithmetic_bound},
       {"quantize_rows", {rows(4096, low)}, quantize_rows},
+      {"cross_entropy",
+       {rows(classes, low), indices(n / classes, 0, classes)},
+       cross_entropy,
+       Group::indexing},
+      {"embedding_norm",
+       {rows(1024, low), indices(tokens, -tokens, tokens)},
+       embedding_norm,
+       Group::indexing},
+      {"segment_sum",
+       {{{segments, 128}}, indices(n / 128, 0, segments), rows(128, DType::float32)},
+       segment_sum,
+       Group::indexing},
+      {"cumulative_weights", {rows(4096, DType::float32)}, cumulative_weights, Group::indexing},
   };
 }
 
@@ -180,10 +220,7 @@ Tensors random_arguments(const Workload& workload, sinter::Device device) {
   std::mt19937 random(1);
   Tensors arguments;
   for (const Input& input : workload.inputs) {
-    const std::vector<float> period = one_period(input, random);
-    const Tensor on_host = input.dtype == DType::bfloat16 ? repeated(truncated(period), input.shape)
-                                                          : repeated(period, input.shape);
-    arguments.push_back(on_host.to(device));
+    arguments.push_back(random_values(input, random).to(device));
     eval(arguments.back());
   }
   return arguments;

@@ -19,18 +19,25 @@ struct Interval {
 
 struct Input {
   sinter::Shape shape;
-  // float32 or bfloat16.
+  // float32, bfloat16, or int64 for indices.
   sinter::DType dtype = sinter::DType::float32;
-  // The values are uniform over this interval, or else standard normal.
+  // The values are uniform from `low` up to but not including `high`, or else standard normal.
   std::optional<Interval> uniform = {};
+};
+
+enum class Group : std::uint8_t {
+  memory_bound,
+  // Gathers, scatters and scans. Memory bounds them too, but they have a mean of their own.
+  indexing,
+  // The time to copy its bytes says nothing about its speed.
+  arithmetic_bound,
 };
 
 struct Workload {
   std::string name;
   std::vector<Input> inputs;
   Tensors (*function)(const Tensors& arguments);
-  // If not, arithmetic sets its speed, and the time to copy its bytes says nothing about it.
-  bool memory_bound = true;
+  Group group = Group::memory_bound;
 };
 
 enum class Size : std::uint8_t { large, small };

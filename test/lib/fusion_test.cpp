@@ -24,12 +24,17 @@ sn::KernelReport only_kernel(const Tensors& outputs, const std::string& target) 
   return plan.kernels[0];
 }
 
-TEST_CASE("each benchmark workload is one kernel, or two where it reduces across rows", "[fusion]") {
+std::size_t most_kernels(const std::string& workload) {
+  if (workload == "layer_norm_backward") return 3;
+  return workload == "column_moments" || workload == "squared_error" || workload == "segment_sum" ? 2 : 1;
+}
+
+TEST_CASE("each benchmark workload is one kernel, unless it combines rows", "[fusion]") {
   const std::string target = GENERATE(targets());
   const bench::Size size = GENERATE(bench::Size::large, bench::Size::small);
   const auto workloads =
       bench::workloads(target == "avx2" ? sn::DeviceType::cpu : sn::DeviceType::cuda, size);
-  CHECK(workloads.size() == 18);
+  CHECK(workloads.size() == 22);
   for (const bench::Workload& workload : workloads) {
     Tensors arguments;
     for (const bench::Input& argument : workload.inputs)
@@ -37,9 +42,8 @@ TEST_CASE("each benchmark workload is one kernel, or two where it reduces across
     const Tensors outputs = workload.function(arguments);
     const sn::Explanation plan = sn::explain(outputs, {.target = target});
     INFO(workload.name << (size == bench::Size::large ? ", large\n" : ", small\n") << plan);
-    const bool combines = workload.name == "column_moments" || workload.name == "squared_error";
     CHECK(!plan.kernels.empty());
-    CHECK(plan.kernels.size() <= (workload.name == "layer_norm_backward" ? 3U : combines ? 2U : 1U));
+    CHECK(plan.kernels.size() <= most_kernels(workload.name));
     // Only partial sums may wait in memory, never an array of the input's size.
     if (size == bench::Size::large) CHECK(plan.temporary_bytes < arguments[0].size() / 16);
     if (target == "sm_90" && size == bench::Size::large) compile_for_absent_gpu(outputs);
