@@ -54,13 +54,36 @@ class Case {
                           reduce(Combiner::argmax, {read, {positions, 0, {0, 1}}}, DType::int64)};
         break;
       }
-      default: {
+      case 2: {
         const Access below{map(Op::sub, read, {reduce(Combiner::max, {read}), 0, {1, 0}}), 0, {columns, 1}};
         const Access costly{
             map(Op::div, map_access(Op::mul, below, below), map_access(Op::max, below, ones())),
             0,
             {columns, 1}};
         graph_.outputs = {map(Op::add, costly, {reduce(Combiner::sum, {costly}), 0, {1, 0}})};
+        break;
+      }
+      case 3: {
+        const Access running = scan(Combiner::sum, read);
+        graph_.outputs = {map(Op::sub, scan(Combiner::max, running), read), reduce(Combiner::min, {running})};
+        break;
+      }
+      case 4: {
+        const Access running = scan(Combiner::sum, read);
+        graph_.outputs = {map(Op::sub, running, {reduce(Combiner::max, {running}), 0, {1, 0}})};
+        break;
+      }
+      default: {
+        // The elements, -3 to 3, are the indices too: of whole rows, and within each row.
+        const NodeId whole = graph_.add({.kind = NodeKind::map,
+                                         .dtype = DType::int32,
+                                         .op = Op::cast,
+                                         .extents = {rows * columns},
+                                         .operands = {{x, 0, {1}}}});
+        const Combiner combiner = form / 2 == 5 ? Combiner::sum : Combiner::last;
+        graph_.outputs = {scatter(combiner, {0, 1}, columns, read, {whole, 0, {1, 0}}),
+                          scatter(combiner, {4, 0}, 1, read, {whole, 0, read.strides}),
+                          scatter(combiner, {0, 0}, 1, read, {whole, 0, read.strides})};
       }
     }
   }
@@ -108,6 +131,26 @@ class Case {
                 .number = 1,
                 .operands = std::move(operands)});
   }
+  Access scan(Combiner combiner, const Access& operand) {
+    return {add({.kind = NodeKind::scan, .combiner = combiner, .number = 1, .operands = {operand}}),
+            0,
+            {columns_, 1}};
+  }
+  // Into ones, along an axis of 4 that has this stride.
+  NodeId scatter(Combiner combiner, const Extents& strides, std::int64_t stride, const Access& values,
+                 const Access& indices) {
+    Node node{.kind = NodeKind::scatter,
+              .combiner = combiner,
+              .extents = {rows_, columns_},
+              .operands = {{ones().node, 0, strides}, values, indices},
+              .indexed = {{4, stride, FaultKind::index_put, true}}};
+    coalesce(node);
+    const std::int64_t elements = node.region(0).reach().size();
+    node.operands[0].node = graph_.add(
+        {.kind = NodeKind::map, .op = Op::cast, .extents = {elements}, .operands = {{ones().node, 0, {0}}}},
+        true);
+    return graph_.add_scatter(std::move(node), elements, true);
+  }
   Access ones() {
     return {
         graph_.add({.number = static_cast<std::int64_t>(Scalar::of_int(DType::float32, 1).bits)}), 0, {0, 0}};
@@ -118,7 +161,7 @@ class Case {
   Graph graph_;
 };
 
-constexpr int forms = 6;
+constexpr int forms = 14;
 
 Schedule plain(const Kernel& kernel) {
   Schedule schedule;
@@ -144,6 +187,9 @@ Schedule random_schedule(const Kernel& kernel, std::mt19937& random) {
   schedule.track_alignment = pick({0, 1}) == 1;
   const bool threaded = pick({0, 1}) == 1;
   schedule.keep_rows = !threaded && !schedule.reduced.empty();
+  schedule.atomic = threaded && kernel.scatters();
+  const bool keeps_last = kernel.scatters() && kernel.stores.front().update == Combiner::last;
+  if (keeps_last && !threaded) schedule.owners = pick({1, 3});
 
   auto& with_lanes = schedule.lanes_reduce ? schedule.reduced : schedule.parallel;
   for (auto* dimensions : {&schedule.parallel, &schedule.reduced}) {
@@ -154,9 +200,13 @@ Schedule random_schedule(const Kernel& kernel, std::mt19937& random) {
       dimension.serial = pick({1, 2, 5});
       dimension.may_change = pick({0, 1}) == 1;
       if (threaded) dimension.threads = has_lanes ? pick({4, 32, 64}) : pick({2, 8});
-      if (threaded && has_lanes && schedule.lanes_reduce) dimension.cluster = pick({1, 2});
+      if (dimensions == &schedule.reduced && &dimension != &dimensions->back() &&
+          (kernel.scans() || kernel.scatters()))
+        dimension.width = dimension.unroll = dimension.threads = 1;
+      if (threaded && has_lanes && schedule.lanes_reduce && !kernel.scans()) dimension.cluster = pick({1, 2});
       // Only a kernel that is not itself combining chunks is split, so that splitting ends.
-      const bool splits = !kernel.reads_back() && kernel.buffers[0].id == 0 && pick({0, 1}) == 1;
+      const bool splits = !kernel.reads_back() && !keeps_last &&
+                          std::ranges::count(kernel.buffers, 0, &Buffer::id) > 0 && pick({0, 1}) == 1;
       if (dimensions == &schedule.reduced && !splits)
         dimension.serial = ceil_div(dimension.extent, dimension.step());
     }
@@ -169,7 +219,7 @@ Schedule random_schedule(const Kernel& kernel, std::mt19937& random) {
 
 TEST_CASE("Random schedules agree with the plain one", "[schedule]") {
   std::mt19937 random(11);
-  for (int round = 0; round < 360; ++round) {
+  for (int round = 0; round < 700; ++round) {
     const std::array<std::int64_t, 7> extents{2, 3, 8, 13, 32, 67, 132};
     const std::int64_t rows = extents[random() % 6], columns = extents[random() % 7];
     const Case graph(rows, columns, round % forms);
