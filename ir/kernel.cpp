@@ -123,6 +123,22 @@ SmallVector<ValueId, 4> Kernel::inputs_of(const Store& store) const {
   return inputs;
 }
 
+std::vector<ValueId> Kernel::needed_for(SmallVector<ValueId, 4> wanted,
+                                        const std::function<bool(ValueId)>& is_given) const {
+  std::vector<bool> seen(values.size());
+  std::vector<ValueId> needed;
+  while (!wanted.empty()) {
+    const ValueId id = wanted.back();
+    wanted.pop_back();
+    if (seen[id] || (is_given && is_given(id))) continue;
+    seen[id] = true;
+    needed.push_back(id);
+    for (const ValueId input : values[id].inputs) wanted.push_back(input);
+  }
+  std::ranges::sort(needed);
+  return needed;
+}
+
 bool Kernel::scans() const { return std::ranges::count(values, ValueKind::scan, &Value::kind) > 0; }
 
 Variables Kernel::axes_with(Role role) const {
@@ -213,16 +229,8 @@ void KernelCopier::replace(ValueId combined, const State& with) {
 }
 
 void KernelCopier::copy_values(SmallVector<ValueId, 4> wanted) {
-  std::vector<bool> needed(from_.values.size());
-  while (!wanted.empty()) {
-    const ValueId id = wanted.back();
-    wanted.pop_back();
-    if (needed[id] || copies_[id] >= 0) continue;
-    needed[id] = true;
-    for (const ValueId input : from_.values[id].inputs) wanted.push_back(input);
-  }
-  for (std::size_t id = 0; id < needed.size(); ++id) {
-    if (!needed[id]) continue;
+  for (const ValueId id :
+       from_.needed_for(std::move(wanted), [&](ValueId each) { return copies_[each] >= 0; })) {
     Value value = from_.values[id];
     for (ValueId& operand : value.operands) operand = copies_[operand];
     if (value.has_index()) value.index = substitute_(value.index);

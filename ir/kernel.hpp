@@ -124,6 +124,9 @@ struct Kernel final : Emitter {
     return store.update || (indices.variables(store.index) & axes_with(Role::reduced)) != 0;
   }
   SmallVector<ValueId, 4> inputs_of(const Store& store) const;
+  // These values and all that they depend on, in order.
+  std::vector<ValueId> needed_for(SmallVector<ValueId, 4> wanted,
+                                  const std::function<bool(ValueId)>& is_given = {}) const;
   bool scans() const;
   bool scatters() const { return !stores.empty() && stores.front().update; }
   // How often the reduced axes are gone through.

@@ -22,6 +22,7 @@ ir_lib = static_library(
     'lower/memory.cpp',
     'lower/nest.cpp',
     'lower/passes.cpp',
+    'lower/prefetch.cpp',
     'lower/prefix.cpp',
     'lower/team.cpp',
     'lower/turns.cpp',

@@ -59,6 +59,7 @@ std::string to_string(const Schedule& schedule) {
     parts.push_back(
         describe("reduce", dimension, schedule.lanes_reduce && &dimension == &schedule.reduced.back()));
   if (parts.empty()) parts.emplace_back("one point");
+  if (schedule.row_start) parts.emplace_back("realigned");
   if (schedule.keep_rows) parts.emplace_back("keep rows");
   if (schedule.columns_inside) parts.emplace_back("columns inside");
   if (schedule.atomic) parts.emplace_back("atomic");

@@ -34,7 +34,7 @@ class PieceBuilder {
       const int base = statement.operands[0];
       ids_[i] = node.kind == ir::NodeKind::scatter
                     ? piece_.graph.add_scatter(std::move(node), statement.expression->elements(),
-                                               base >= begin && overwritten[base - begin])
+                                               base >= begin && is_spare(statements_[base]))
                     : piece_.graph.add(std::move(node), overwritten[i - begin]);
       if (!statement.is_wanted && statement.last_use < end) continue;
       piece_.outputs.push_back(i);

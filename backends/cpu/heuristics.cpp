@@ -29,6 +29,9 @@ constexpr std::int64_t max_kept_elements = 1 << 18;
 
 constexpr int max_lanes = 64;
 constexpr std::int64_t prefetched_elements = 1024;
+// The same for indexed elements. Adding 2^23 to random places of as many took 29 ms so, and 124 ms with none.
+constexpr std::int64_t indexed_ahead = 512;
+constexpr std::int64_t max_prefetched_row = 1 << 14;
 
 constexpr std::int64_t max_chunks = 1024;
 // A scan in chunks reads its row twice, so it makes do with fewer rows than a reduction.
@@ -127,14 +130,18 @@ class Scheduler {
     std::rotate(found, found + 1, dimensions.end());
   }
 
+  bool is_indexed_whole(const Dimension& row) const {
+    return std::ranges::any_of(traffic_, [&](const Traffic& access) {
+      return access.is_indirect && access.stride(row.axes[0]) == 1;
+    });
+  }
+
   void pointwise() {
     std::vector<Dimension>& parallel = schedule_.parallel;
     const std::size_t count = parallel.size();
     const Dimension inner = parallel.back();
     const auto across = transposed_axis(kernel_, traffic_, inner.axes[0]);
-    const bool gathers_rows = std::ranges::any_of(traffic_, [&](const Traffic& access) {
-      return access.is_indirect && access.stride(inner.axes[0]) == 1;
-    });
+    const bool gathers_rows = is_indexed_whole(inner);
     if (count > 1 && inner.extent % lanes_ != 0 && packable(inner) &&
         (!(across || gathers_rows) || inner.extent <= 4)) {
       // Pixels, say: the lanes go across them, and each channel has its own copy of the code.
@@ -149,7 +156,11 @@ class Scheduler {
       widen(parallel.back());
       may_stream_ = true;
       fill(parallel, task_points());
-      prefetch(inner.axes[0], prefetched_elements);
+      if (gathers_rows && count > 1 && inner.extent <= max_prefetched_row) {
+        prefetch(parallel[count - 2].axes[0], ceil_div(indexed_ahead, inner.extent));
+      } else {
+        prefetch(inner.axes[0], prefetched_elements);
+      }
     }
   }
 
@@ -233,8 +244,13 @@ class Scheduler {
     const bool loops = schedule_.reduced.size() > 1 || row.extent != row.step();
     schedule_.keep_rows = kernel_.reads_back() && loops && kept <= max_kept_elements;
     may_stream_ = schedule_.lanes_reduce;
-    if (schedule_.lanes_reduce && kernel_.reads_back() && !parallel.empty())
-      prefetch(parallel.back().axes[0], 1);
+    if (!schedule_.lanes_reduce) return;
+    const bool gathers_rows = is_indexed_whole(row);
+    if (!parallel.empty() && (kernel_.reads_back() || (gathers_rows && length <= max_prefetched_row))) {
+      prefetch(parallel.back().axes[0], gathers_rows ? ceil_div(indexed_ahead, length) : 1);
+    } else if (work_ >= 16) {
+      prefetch(row.axes[0], prefetched_elements);
+    }
   }
 
   // Cuts long rows into chunks of about this many points, and says how many a task got. That depends on the
@@ -319,16 +335,18 @@ class Scheduler {
     const std::int64_t tasks = length * apart / (4 * task_points());
     const bool may_copy =
         kernel_.stores.front().update != ir::Combiner::last && apart / row < machine().rows_to_fill;
-    const std::int64_t copies =
-        std::min({length * apart / reachable_elements(kernel_) / updates_for_a_copy, tasks, max_chunks / 16});
+    const std::int64_t repeats = length * apart / reachable_elements(kernel_);
+    const std::int64_t copies = std::min({repeats / updates_for_a_copy, tasks, max_chunks / 16});
+    if (row <= max_prefetched_row) prefetch(schedule_.reduced.back().axes[0], ceil_div(indexed_ahead, row));
     cut_rows(length);
     if (may_copy && copies > 1) {
       fill(schedule_.reduced, round_up(ceil_div(length, copies), schedule_.reduced.back().step()));
       fill(parallel, row);
       return;
     }
-    const std::int64_t strip =
-        std::clamp(round_up(ceil_div(apart, threads_), min_strip), min_strip, std::max(row, min_strip));
+    // A core fetches the lines beside its own. Where rows are updated again and again, halves of 256 bytes
+    // took 7.0 ms on two cores, and whole rows 4.1 ms on one.
+    const std::int64_t strip = round_up(ceil_div(apart, threads_), repeats < 2 ? min_strip : 8 * min_strip);
     fill(parallel, std::max(task_points() / length, std::min(row, strip)));
     if (row < min_strip)
       schedule_.owners = static_cast<int>(std::clamp<std::int64_t>(

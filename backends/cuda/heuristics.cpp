@@ -26,6 +26,7 @@ constexpr std::int64_t blocks_to_fill = 1056;
 constexpr std::int64_t threads_to_fill = 1 << 17;
 // A thread can hold this much of a row in registers.
 constexpr int held_elements = 64;
+constexpr std::int64_t min_realigned_row = 500;
 // Unrolling stops at this much code for a thread.
 constexpr std::int64_t max_thread_work = 1024;
 // Below this a second launch costs more than the idle multiprocessors do.
@@ -158,11 +159,29 @@ class Scheduler {
     cover(all, 1);
   }
 
+  // Rows of an odd length are still read in whole vectors, but for their ends.
+  void realign(Dimension& row) {
+    if (reduced_.size() > 1 || row.extent < min_realigned_row || kernel_.scans() || kernel_.scatters())
+      return;
+    const auto along_row = [&](const Traffic& access) {
+      return is_large(access) && access.stride(reduced_[0]) == 1;
+    };
+    const auto lead = std::ranges::find_if(traffic_, along_row);
+    if (lead == traffic_.end() || !kernel_.indices.is_affine(*lead->index)) return;
+    int width = std::min(kernel_.buffers[lead->buffer].alignment, access_bytes) / lead->element_bytes;
+    for (const Traffic& access : traffic_)
+      if (along_row(access)) width = std::min(width, access_bytes / access.element_bytes);
+    if (width <= row.width) return;
+    row.width = width;
+    schedule_.row_start = *lead->index - ir::Kernel::coordinate(reduced_[0]);
+  }
+
   // Neighbouring threads share a row: part of a warp, some warps, or a cluster of blocks.
   void rows() {
     Dimension row = dimension_of(kernel_, reduced_), all_rows = dimension_of(kernel_, parallel_);
     row.width = vector_width(reduced_);
-    const std::int64_t vectors = row.extent / row.width;
+    realign(row);
+    const std::int64_t vectors = ceil_div(row.extent, row.width);
     const int unroll = work_ * row.width > max_thread_work ? 1 : 4;
     // Where there are threads enough, two vectors each run as fast as four and compile in 81 ms, not 94.
     const int vectors_each = kernel_.reads_back() ? std::min(unroll, 2) : unroll;

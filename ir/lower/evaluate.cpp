@@ -78,7 +78,9 @@ Expr Evaluator::emit(const Value& value, Frame& frame) {
       for (const ValueId id : value.operands) operands.push_back(frame.values[id].id);
       return {&builder_, builder_.op(value.op, value.dtype, operands)};
     }
-    case ValueKind::checked: report(value, frame); return frame.values[value.operands[0]];
+    case ValueKind::checked:
+      if (frame.reports_faults) report(value, frame);
+      return frame.values[value.operands[0]];
     case ValueKind::part: {
       const ValueId whole = value.operands[0];
       const bool scans = kernel_.values[whole].kind == ValueKind::scan;

@@ -26,6 +26,7 @@ class Frame {
   const Point& point;
   std::vector<Expr> values;  // by id
   std::map<ValueId, State> scanned;
+  bool reports_faults = true;
 
  private:
   Workbench& bench_;

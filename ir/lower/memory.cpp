@@ -141,7 +141,18 @@ Expr Memory::load_from_peer(const Site& site, int rank) {
 }
 
 void Memory::prefetch(int buffer, const Index& index) {
-  builder_.effect(access(Code::prefetch, buffer, indices_.at_lane(index, 0), builder_.boolean(true), 1));
+  builder_.effect(access(Code::prefetch, buffer, index, builder_.boolean(true), 1));
+}
+
+// Lanes that are off ask for the first element.
+void Memory::prefetch_each_lane(const Site& site) {
+  Instr hint = access(Code::prefetch, site.buffer, site.index, builder_.boolean(true), 1);
+  const Expr all{&builder_, hint.operands[0]};
+  const Expr offsets = select(site.mask, all, all.integer(0));
+  for (int lane = 0; lane < lanes(); ++lane) {
+    hint.operands[0] = builder_.lanes_of(offsets, lane, 1).id;
+    builder_.effect(hint);
+  }
 }
 
 Expr Memory::stored_form(const Write& write) {

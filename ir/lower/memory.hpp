@@ -37,6 +37,7 @@ class Memory {
   Expr load(const Site& site);
   Expr load_from_peer(const Site& site, int rank);
   void prefetch(int buffer, const Index& index);
+  void prefetch_each_lane(const Site& site);
 
   struct Write {
     Site site;

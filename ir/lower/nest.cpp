@@ -62,6 +62,11 @@ Point Nest::origin() const {
 
 std::vector<Stretch> Nest::stretches(const Level& level) {
   const std::int64_t step = level.step();
+  if (level.reduced && schedule_.row_start) {
+    Stretch ends{&level, 1, 1, true, 1, {}, level.block};
+    ends.is_row_ends = true;
+    return {ends, stretch(level, level.unroll, level.width, {0, ceil_div(level.extent, step) - 1}, true)};
+  }
   const std::int64_t full_steps = level.extent / step;
   const bool ragged = level.extent % step != 0;
   const bool always_has_tail = level.may_change && level.threads == 1 && step > 1;
@@ -110,6 +115,7 @@ Stretch Nest::stretch(const Level& level, int unroll, int width, Range wanted, b
 
 Nest::Points Nest::points_of(const Stretch& stretch, const Index& turn, const Points& outer) {
   const Level& level = *stretch.level;
+  if (level.reduced && schedule_.row_start) return realigned_points(stretch, turn, outer);
   const int copies = level.has_lanes ? 1 : stretch.width;
   const bool has_lanes = level.has_lanes && stretch.width > 1;
   const bool packs = copies > 1 && level.axes.size() == 1 && (!stretch.masked || level.extent % copies == 0);
@@ -146,6 +152,38 @@ Nest::Points Nest::points_of(const Stretch& stretch, const Index& turn, const Po
           point.row = (base.row * stretch.unroll + unrolled) * copies + copy;
           point.column = position - level.block * level.tile();
         }
+      }
+    }
+  }
+  return points;
+}
+
+// Positions are written with divisions, so that the row's start cancels and leaves an address that is seen to
+// be aligned. Masks are written with remainders, whose ranges are tight.
+Nest::Points Nest::realigned_points(const Stretch& stretch, const Index& turn, const Points& outer) {
+  const Level& level = *stretch.level;
+  const int axis = level.axes.front(), width = level.width;
+  IndexPool& pool = indices_.pool;
+  Points points;
+  for (const Point& base : outer) {
+    const auto add = [&](const Index& position, const Index& room) {
+      Point& point = points.emplace_back(base);
+      point.coordinates[axis] = position;
+      point.has_lanes = !stretch.is_row_ends;
+      if (pool.range(room).lo < 0) point.masks.push_back({bit(axis), indices_.nonnegative(room)});
+    };
+    const Index start = Substitution(kernel_.indices, pool, base.coordinates)(*schedule_.row_start);
+    const Index head = width - 1 - pool.mod(start + (width - 1), width);
+    for (int unrolled = 0; unrolled < stretch.unroll; ++unrolled) {
+      const Index group =
+          ((turn * level.cluster + level.rank) * stretch.unroll + unrolled) * level.threads + level.thread;
+      if (stretch.is_row_ends) {
+        add(group, head - 1 - group);
+        add(pool.div(start + level.extent, width) * width - start + group,
+            pool.mod(start + level.extent, width) - 1 - group);
+      } else {
+        add((pool.div(start + (width - 1), width) + group) * width - start + indices_.lane(),
+            level.extent - head - (group + 1) * width);
       }
     }
   }

@@ -55,6 +55,7 @@ struct Stretch {
   std::optional<Index> only_turn = {};
   Expr begin = {};
   Expr end = {};
+  bool is_row_ends = false;  // of a realigned row
 };
 
 class Nest {
@@ -85,6 +86,7 @@ class Nest {
   void assign_blocks();
   Stretch stretch(const Level& level, int unroll, int width, Range wanted, bool masked);
   Points points_of(const Stretch& stretch, const Index& turn, const Points& outer);
+  Points realigned_points(const Stretch& stretch, const Index& turn, const Points& outer);
 
   const Kernel& kernel_;
   const Schedule& schedule_;

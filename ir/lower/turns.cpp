@@ -5,11 +5,6 @@
 #include <algorithm>
 
 namespace sinter::ir {
-namespace {
-
-constexpr int cache_line_bytes = 64;
-
-}  // namespace
 
 State Turns::empty(ValueId combined, int lanes) {
   const State state = identity(bench_.builder, bench_.kernel.values[combined].combiner,
@@ -43,8 +38,7 @@ Running Turns::take(const Pass& pass, const Points& points, Running running) {
   std::deque<Frame> frames;
   for (const Point& point : points) frames.emplace_back(bench_, point);
   // With several passes this happens in the second, where memory would otherwise idle.
-  const bool prefetches =
-      bench_.schedule.prefetch_distance != 0 && &pass == &passes[passes.size() > 2 ? 1 : 0];
+  const bool prefetches = &pass == &passes[passes.size() > 2 ? 1 : 0];
 
   std::span<const ValueId> rest = pass.values;
   for (std::size_t k = 0; k < pass.scans.size(); ++k) {
@@ -54,17 +48,37 @@ Running Turns::take(const Pass& pass, const Points& points, Running running) {
     rest = rest.subspan(before + 1);
   }
   for (Frame& frame : frames) {
-    if (prefetches) prefetch(frame.point);
+    if (prefetches) prefetcher_.ahead_of(frame.point);
     evaluator_.evaluate(pass, rest, frame);
     evaluator_.keep(pass, frame);
     for (std::size_t k = 0; k < pass.reductions.size(); ++k) {
       auto& [combiner, state] = running.reductions[frame.point.row * pass.reductions.size() + k];
       const State next = accumulate(combiner, state, frame.operands_of(pass.reductions[k]));
-      state = select(frame.inside(bench_.kernel.axes_with(Role::reduced)), next, state);
+      state = select(counts(frame), next, state);
     }
   }
   for (const Store* each : pass.stores) store(*each, frames);
   return running;
+}
+
+// A single element among vectors goes to the first lane.
+Expr Turns::counts(const Frame& frame) {
+  const Expr inside = frame.inside(bench_.kernel.axes_with(Role::reduced));
+  return bench_.schedule.lanes_reduce && !frame.point.has_lanes
+             ? inside & bench_.indices.nonnegative(bench_.indices.lane() * -1)
+             : inside;
+}
+
+void Turns::load_early(const Points& rows) {
+  SmallVector<ValueId, 4> loads;
+  for (const ValueId id : passes.back().values)
+    if (const Value& value = bench_.kernel.values[id]; value.kind == ValueKind::load && value.pass == 0)
+      loads.push_back(id);
+  const std::vector<ValueId> needed = bench_.kernel.needed_for(std::move(loads));
+  for (const Point& row : rows) {
+    Frame frame(bench_, row);
+    evaluator_.evaluate({}, needed, frame);
+  }
 }
 
 void Turns::scan(const Pass& pass, std::size_t number, std::deque<Frame>& frames, Partials& carries) {
@@ -111,22 +125,6 @@ void Turns::finish(const Pass& pass, const Points& rows, const Partials& reducti
   auto partial = reductions.begin();
   for (const Point& row : rows)
     for (const ValueId reduction : pass.reductions) evaluator_.finish(row.row, reduction, (partial++)->state);
-}
-
-void Turns::prefetch(const Point& point) {
-  const Schedule& schedule = bench_.schedule;
-  Frame frame(bench_, point);
-  for (const Value& value : bench_.kernel.values) {
-    const std::int64_t ahead = value.index.coefficient(schedule.prefetch_axis) * schedule.prefetch_distance;
-    if (value.kind != ValueKind::load || ahead == 0 || bench_.kernel.indices.is_indirect(value.index))
-      continue;
-    const Site site = frame.site(static_cast<int>(value.number), value.index);
-    const int bytes = bytes_of(value.dtype);
-    if (bench_.indices.lane_stride(site.index) == 1 &&
-        floor_mod(site.index.constant * bytes, cache_line_bytes) < schedule.lanes() * bytes)
-      for (int lane = 0; lane < schedule.lanes(); lane += cache_line_bytes / bytes)
-        bench_.memory.prefetch(site.buffer, site.index + ahead + lane);
-  }
 }
 
 }  // namespace sinter::ir

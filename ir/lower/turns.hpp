@@ -3,6 +3,7 @@
 
 #include "ir/lower/evaluate.hpp"
 #include "ir/lower/partial.hpp"
+#include "ir/lower/prefetch.hpp"
 
 #include <deque>
 
@@ -13,11 +14,16 @@ class Turns {
   using Points = Nest::Points;
 
   explicit Turns(Workbench& bench)
-      : passes(plan_passes(bench.kernel, bench.schedule.keep_rows)), bench_(bench), evaluator_(bench) {}
+      : passes(plan_passes(bench.kernel, bench.schedule.keep_rows)),
+        bench_(bench),
+        evaluator_(bench),
+        prefetcher_(bench, evaluator_) {}
 
   // The states before the first turn.
   Running start(const Pass& pass, const Points& rows);
   Running take(const Pass& pass, const Points& points, Running running);
+  // What the rows read after their last pass. It is found again then, with no wait.
+  void load_early(const Points& rows);
   // Makes the complete reductions known to what follows.
   void finish(const Pass& pass, const Points& rows, const Partials& reductions);
 
@@ -31,12 +37,13 @@ class Turns {
 
  private:
   State empty(ValueId combined, int lanes);
+  Expr counts(const Frame& frame);
   void scan(const Pass& pass, std::size_t number, std::deque<Frame>& frames, Partials& carries);
   void store(const Store& store, std::deque<Frame>& frames);
-  void prefetch(const Point& point);
 
   Workbench& bench_;
   Evaluator evaluator_;
+  Prefetcher prefetcher_;
 };
 
 }  // namespace sinter::ir

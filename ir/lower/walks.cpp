@@ -28,6 +28,7 @@ class RowPass {
         needs_blocks
             ? sum_in_blocks()
             : start_.with_parts(nest_.run(nest_.reduced, rows_, start_.flattened(), turn())).reductions;
+    if (nest_.threads > 1 && &pass_ == &turns_.passes.front()) turns_.load_early(rows_);
     combine_across_row(bench_, reductions);
     turns_.finish(pass_, rows_, reductions);
   }

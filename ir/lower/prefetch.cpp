@@ -1,0 +1,86 @@
+#include "ir/lower/prefetch.hpp"
+
+#include <algorithm>
+
+namespace sinter::ir {
+namespace {
+
+constexpr int cache_line_bytes = 64;
+// A smaller table is taken to stay in a near cache.
+constexpr std::int64_t min_table_bytes = 1 << 20;
+
+}  // namespace
+
+Prefetcher::Prefetcher(Workbench& bench, Evaluator& evaluator) : bench_(bench), evaluator_(evaluator) {
+  const Kernel& kernel = bench.kernel;
+  if (bench.schedule.prefetch_distance == 0) return;
+  for (const Value& value : kernel.values) {
+    if (value.kind != ValueKind::load) continue;
+    const Stream stream{static_cast<int>(value.number), &value.index};
+    if (kernel.indices.is_indirect(value.index)) {
+      add_indirect(stream, value.inputs);
+    } else if (value.index.coefficient(bench.schedule.prefetch_axis) != 0) {
+      direct_.push_back(stream);
+    }
+  }
+  if (kernel.scatters()) {
+    const Store& store = kernel.stores.front();
+    SmallVector<ValueId, 4> inputs = kernel.inputs_of(store);
+    inputs.erase(inputs.begin());
+    // Another owner's lines are best left with it.
+    add_indirect({store.buffer, &store.index, bench.schedule.owners > 1 ? store.condition : always},
+                 std::move(inputs));
+  }
+  std::ranges::sort(addresses_.values);
+  addresses_.values.erase(std::ranges::unique(addresses_.values).begin(), addresses_.values.end());
+}
+
+void Prefetcher::add_indirect(const Stream& stream, SmallVector<ValueId, 4> inputs) {
+  const Kernel& kernel = bench_.kernel;
+  if ((kernel.indices.variables(*stream.index) & bit(bench_.schedule.prefetch_axis)) == 0 ||
+      kernel.indices.range(*stream.index).size() <
+          min_table_bytes / bytes_of(kernel.buffers[stream.buffer].dtype))
+    return;
+  const std::vector<ValueId> needed = kernel.needed_for(std::move(inputs));
+  if (std::ranges::any_of(needed, [&](ValueId id) { return kernel.values[id].kind == ValueKind::part; }))
+    return;
+  addresses_.values.insert(addresses_.values.end(), needed.begin(), needed.end());
+  indirect_.push_back(stream);
+}
+
+void Prefetcher::ahead_of(const Point& point) {
+  if (direct_.empty() && indirect_.empty()) return;
+  const int axis = bench_.schedule.prefetch_axis;
+  LoopIndices& indices = bench_.indices;
+  Point later = point;
+  Index& coordinate = later.coordinates[axis];
+  coordinate = coordinate + bench_.schedule.prefetch_distance;
+  const Index last = bench_.kernel.axes[axis].extent - 1;
+  later.masks.push_back(
+      {bit(axis), indices.nonnegative(last - indices.at_lane(coordinate, bench_.schedule.lanes() - 1))});
+  later.pack_axis = -1;
+
+  Frame frame(bench_, later);
+  frame.reports_faults = false;
+  for (const Stream& stream : direct_)
+    if (const Site site = frame.site(stream.buffer, *stream.index); indices.lane_stride(site.index) == 1)
+      emit(site);
+  evaluator_.evaluate(addresses_, addresses_.values, frame);
+  for (const Stream& stream : indirect_) {
+    const Expr wanted =
+        stream.condition == always ? bench_.builder.boolean(true) : frame.values[stream.condition];
+    const Site site{stream.buffer, frame.at(*stream.index), wanted};
+    indices.lane_stride(site.index) ? emit(site) : bench_.memory.prefetch_each_lane(site);
+  }
+}
+
+// Once for each cache line.
+void Prefetcher::emit(const Site& site) {
+  const int lanes = bench_.indices.varies_by_lane(site.index) ? bench_.schedule.lanes() : 1;
+  const int bytes = bytes_of(bench_.kernel.buffers[site.buffer].dtype);
+  if (floor_mod(site.index.constant * bytes, cache_line_bytes) >= lanes * bytes && lanes > 1) return;
+  for (int lane = 0; lane < lanes; lane += cache_line_bytes / bytes)
+    bench_.memory.prefetch(site.buffer, bench_.indices.at_lane(site.index, lane));
+}
+
+}  // namespace sinter::ir

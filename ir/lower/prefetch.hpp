@@ -1,0 +1,32 @@
+// Asks for what a later point will read, as the schedule says. If that depends on indices, they are computed
+// twice: a processor's own prefetching cannot follow them.
+#pragma once
+
+#include "ir/lower/evaluate.hpp"
+
+namespace sinter::ir {
+
+class Prefetcher {
+ public:
+  Prefetcher(Workbench& bench, Evaluator& evaluator);
+
+  void ahead_of(const Point& point);
+
+ private:
+  struct Stream {
+    int buffer;
+    const Index* index;
+    ValueId condition = always;
+  };
+
+  void add_indirect(const Stream& stream, SmallVector<ValueId, 4> inputs);
+  void emit(const Site& site);
+
+  Workbench& bench_;
+  Evaluator& evaluator_;
+  std::vector<Stream> direct_;
+  std::vector<Stream> indirect_;
+  Pass addresses_;  // what those need
+};
+
+}  // namespace sinter::ir
