@@ -1,6 +1,7 @@
 // Which kernels a graph becomes. `explain` needs no device, and never touches the inputs.
 #include "bench/workloads.hpp"
 #include "test/support/check.hpp"
+#include "test/support/plans.hpp"
 
 #include <sstream>
 
@@ -11,22 +12,12 @@ constexpr std::int64_t side = 2048;
 constexpr std::int64_t matrix_bytes = side * side * 4;
 
 sn::Tensor matrix() { return sn::empty({side, side}); }
-auto targets() { return Catch::Generators::values<std::string>({"avx2", "sm_90"}); }
-
-std::size_t kernel_count(const Tensors& outputs, const std::string& target) {
-  return sn::explain(outputs, {.target = target}).kernels.size();
-}
-
-sn::KernelReport only_kernel(const Tensors& outputs, const std::string& target) {
-  const sn::Explanation plan = sn::explain(outputs, {.target = target});
-  INFO(plan);
-  REQUIRE(plan.kernels.size() == 1);
-  return plan.kernels[0];
-}
 
 std::size_t most_kernels(const std::string& workload) {
+  // The base is copied, and a CPU's threads may each fill a copy of their own, which are then combined.
+  if (workload == "segment_sum") return 4;
   if (workload == "layer_norm_backward") return 3;
-  return workload == "column_moments" || workload == "squared_error" || workload == "segment_sum" ? 2 : 1;
+  return workload == "column_moments" || workload == "squared_error" ? 2 : 1;
 }
 
 TEST_CASE("each benchmark workload is one kernel, unless it combines rows", "[fusion]") {
@@ -45,7 +36,8 @@ TEST_CASE("each benchmark workload is one kernel, unless it combines rows", "[fu
     CHECK(!plan.kernels.empty());
     CHECK(plan.kernels.size() <= most_kernels(workload.name));
     // Only partial sums may wait in memory, never an array of the input's size.
-    if (size == bench::Size::large) CHECK(plan.temporary_bytes < arguments[0].size() / 16);
+    const std::int64_t room = workload.name == "segment_sum" ? arguments[2].size() : arguments[0].size() / 16;
+    if (size == bench::Size::large) CHECK(plan.temporary_bytes < room);
     if (target == "sm_90" && size == bench::Size::large) compile_for_absent_gpu(outputs);
   }
 }

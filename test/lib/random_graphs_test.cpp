@@ -1,21 +1,13 @@
 // Random programs, compared with the reference evaluator.
-//
-// SINTER_TEST_GRAPHS sets how many each test runs, and SINTER_TEST_SEED the seed of the first.
 #include "test/support/check.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 #include <numeric>
 
 namespace test {
 namespace {
 
 constexpr std::int64_t most_elements = 30'000;
-
-std::int64_t setting(const char* name, std::int64_t otherwise) {
-  const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
-  return text != nullptr ? std::stoll(text) : otherwise;
-}
 
 // The share of elements for which the reference allows only a narrow range.
 double pinned_share(const Expr& x) {
@@ -34,6 +26,32 @@ class Generator {
   explicit Generator(std::uint64_t seed) : random_(seed) {}
 
   Exprs program() {
+    values_ = {fresh(starting_shape())};
+    grow(random_.between(3, 15));
+    return some_values();
+  }
+
+  // Writes into a few tensors, and reads them in between.
+  Exprs program_with_writes() {
+    const Ints shape = starting_shape();
+    values_ = {fresh(shape)};
+    for (std::int64_t count = random_.between(1, 3); count > 0; --count)
+      memories_.push_back(random_.one_in(4) ? fresh(shape) * 2 : writable(fresh(shape)));
+    for (std::int64_t count = random_.between(2, 6); count > 0; --count) {
+      if (random_.one_in(2)) {
+        keep(elementwise(part_of(random_.pick(memories_))));
+        grow(random_.between(0, 2));
+      }
+      Expr& memory = memories_[random_.between(0, std::ssize(memories_) - 1)];
+      if (const Expr next = written(memory); pinned_share(next) >= 0.9) memory = next;
+    }
+    Exprs outputs = some_values();
+    outputs.insert(outputs.end(), memories_.begin(), memories_.end());
+    return outputs;
+  }
+
+ private:
+  Ints starting_shape() {
     Ints shape;
     for (std::int64_t axes = random_.between(1, 4); axes > 0; --axes) {
       const std::int64_t extent =
@@ -41,26 +59,46 @@ class Generator {
       if (size_of(shape) * extent <= most_elements / 2)
         shape.insert(shape.begin() + random_.between(0, std::ssize(shape)), extent);
     }
-    values_ = {fresh(shape)};
-    for (const std::int64_t count = random_.between(4, 16); std::ssize(values_) < count;) {
-      const std::optional<Expr> next = step(recent());
-      // A value that could be almost anything would make all that follows it pass.
-      if (next && size_of(next->shape()) <= most_elements && pinned_share(*next) >= 0.9)
-        values_.push_back(*next);
-    }
+    return shape;
+  }
+
+  // A value that could be almost anything would make all that follows it pass.
+  void keep(const std::optional<Expr>& x) {
+    if (x && size_of(x->shape()) <= most_elements && pinned_share(*x) >= 0.9) values_.push_back(*x);
+  }
+
+  void grow(std::int64_t steps) {
+    for (const std::size_t count = values_.size() + steps; values_.size() < count;) keep(step(recent()));
+  }
+
+  Exprs some_values() {
     Exprs outputs{values_.back()};
     for (std::int64_t more = random_.between(0, 3); more > 0; --more)
       outputs.push_back(random_.pick(values_));
     return outputs;
   }
 
- private:
   Expr recent() { return random_.one_in(4) ? random_.pick(values_) : values_.back(); }
   std::int64_t axis_of(const Expr& x) { return random_.between(-x.ndim(), x.ndim() - 1); }
 
+  Layout some_layout() { return random_.one_in(2) ? Layout::dense : random_.pick(all_layouts); }
+
+  Ints with_some_ones(Ints shape) {
+    for (std::int64_t& extent : shape)
+      if (random_.one_in(3)) extent = 1;
+    return shape;
+  }
+
+  Ints permutation(std::int64_t count) {
+    Ints order(count);
+    std::iota(order.begin(), order.end(), 0);
+    for (std::int64_t i = 1; i < count; ++i) std::swap(order[i], order[random_.between(0, i)]);
+    return order;
+  }
+
   Expr fresh(const Ints& shape) {
     const DType dtype = random_.one_in(2) ? float32 : random_.pick(all_dtypes);
-    const Layout layout = random_.one_in(2) ? Layout::dense : random_.pick(all_layouts);
+    const Layout layout = some_layout();
     if (is_float(dtype) && random_.one_in(3)) return random_.reals(dtype, shape, -3, 3, layout);
     return random_.integers(dtype, shape, -5, 5, layout);
   }
@@ -75,18 +113,18 @@ class Generator {
     }
     if (x.ndim() > 0 && random_.one_in(4))
       return random_.one_in(2) ? flip(x, axis_of(x)) : arange(0, x.shape().back());
-    Ints shape = x.shape();
-    for (std::int64_t& extent : shape)
-      if (random_.one_in(3)) extent = 1;
-    return fresh(shape);
+    return fresh(with_some_ones(x.shape()));
   }
 
   std::optional<Expr> step(const Expr& x) {
-    const std::int64_t kind = random_.between(0, x.ndim() == 0 ? 4 : 11);
+    const std::int64_t kind = random_.between(0, x.ndim() == 0 ? 4 : 16);
     if (kind < 5) return elementwise(x);
     if (kind < 8) return view(x);
     if (kind < 9) return joined(x);
-    return reduced(x);
+    if (kind < 12) return reduced(x);
+    if (kind < 14) return gathered(x);
+    if (kind < 15) return scanned(x);
+    return scattered(x);
   }
 
   std::optional<Expr> elementwise(const Expr& x) {
@@ -119,12 +157,7 @@ class Generator {
     const std::int64_t axis = axis_of(x);
     Ints shape = x.shape();
     switch (random_.between(0, 4)) {
-      case 0: {
-        Ints order(x.ndim());
-        std::iota(order.begin(), order.end(), 0);
-        for (std::int64_t i = 1; i < x.ndim(); ++i) std::swap(order[i], order[random_.between(0, i)]);
-        return transpose(x, order);
-      }
+      case 0: return transpose(x, permutation(x.ndim()));
       case 1: return flip(x, axis);
       case 2: {
         const std::int64_t extent = shape[(axis + x.ndim()) % x.ndim()];
@@ -174,21 +207,172 @@ class Generator {
     return x + reduce(name, x, axes, sn::keepdims);
   }
 
+  Expr scanned(const Expr& x) {
+    const std::string_view name = random_.one_in(2) ? "cumsum" : random_.pick(scan_names);
+    return scan(name, x, random_.one_in(6) ? std::nullopt : std::optional(axis_of(x)));
+  }
+
+  // Read from memory, made from `arange`, or computed from another value.
+  Expr indices(const Ints& shape, std::int64_t size) {
+    const std::int64_t kind = random_.between(0, 3);
+    const std::int64_t count = size_of(shape);
+    if (kind == 0) {
+      const std::int64_t step = random_.pick(std::array{1, 1, 2, 3, -1});
+      const std::int64_t first = random_.between(-size, size - 1);
+      const Expr line = reshape(arange(first, first + count * step, step), shape);
+      const std::int64_t last = first + (count - 1) * step;
+      return last >= -size && last < size ? line : line % size;
+    }
+    const Expr other = recent();
+    if (kind == 1 && size_of(other.shape()) >= count) {
+      const Expr part =
+          other.shape() == shape ? other : reshape(slice(reshape(other, {-1}), 0, 0, count), shape);
+      const Expr whole = astype(part, int64);
+      if (std::ranges::all_of(whole.array().elements, &Range::is_exact))
+        return random_.one_in(2) ? whole % size : clip(whole, -size, size - 1);
+    }
+    const DType dtype = random_.pick(integer_dtypes);
+    return random_.indices(shape, size, dtype, some_layout());
+  }
+
+  // How many indices go along an axis of `x`.
+  std::int64_t index_count(const Expr& x, std::int64_t axis) {
+    const std::int64_t extent = x.shape()[axis];
+    const std::int64_t count = random_.pick(Ints{1, 2, 7, 16, 40, 300, extent, extent, 3 * extent});
+    return std::min(count, most_elements * extent / size_of(x.shape()));
+  }
+
+  Expr indices_on(const Expr& x, std::int64_t axis) {
+    const std::int64_t count = index_count(x, axis);
+    const Ints shape = random_.one_in(4) ? factors_of(count) : Ints{count};
+    return indices(count == 1 && random_.one_in(2) ? Ints{} : shape, x.shape()[axis]);
+  }
+
+  Expr indices_along(const Expr& x, std::int64_t axis) {
+    if (random_.one_in(5)) {
+      const Expr largest = reduce("argmax", x, {axis}, sn::keepdims);
+      if (std::ranges::all_of(largest.array().elements, &Range::is_exact)) return largest;
+    }
+    Ints shape = random_.one_in(2) ? x.shape() : with_some_ones(x.shape());
+    shape[axis] = index_count(x, axis);
+    return indices(shape, x.shape()[axis]);
+  }
+
+  IndexList index_list(const Expr& x, std::int64_t last_axis) {
+    const Ints common = factors_of(index_count(x, last_axis));
+    IndexList list(last_axis + 1);
+    for (std::int64_t axis = 0; axis <= last_axis; ++axis)
+      if (axis == last_axis || !random_.one_in(3))
+        list[axis] = indices(with_some_ones(common), x.shape()[axis]);
+    return list;
+  }
+
+  Expr gathered(const Expr& x) {
+    const std::int64_t axis = random_.between(0, x.ndim() - 1);
+    switch (random_.between(0, 5)) {
+      case 0: return take(x, indices_on(reshape(x, {-1}), 0));
+      case 1: return index(x, index_list(x, axis));
+      case 2:
+      case 3: return take_along_axis(x, indices_along(x, axis), axis);
+      default: return take(x, indices_on(x, axis), axis - x.ndim());
+    }
+  }
+
+  // Values for the elements that `old` holds, from which they may be computed.
+  Expr replacement(const Expr& old) {
+    const std::int64_t kind = random_.between(0, 5);
+    if (kind == 0) return random_.pick(Exprs{0, 1, 3, 0.5});
+    if (kind == 1) return fresh(with_some_ones(old.shape()));
+    if (kind == 2) return fresh(old.shape());
+    for (int tries = 0; tries < 8; ++tries) {
+      const std::optional<Expr> next = kind == 3 ? recent() : step(old);
+      if (next && broadcast(next->shape(), old.shape()) == old.shape()) return *next;
+    }
+    return old + 1;
+  }
+
+  Expr scattered(const Expr& x) {
+    const std::int64_t axis = random_.between(0, x.ndim() - 1);
+    const std::int64_t kind = random_.between(0, 2);
+    if (kind == 0) {
+      const Expr where = indices_on(x, axis);
+      return index_add(x, where, replacement(take(x, where, axis)), axis);
+    }
+    sn::ScatterOptions options{random_.pick(all_combines), !random_.one_in(3)};
+    if (x.dtype() == bool_ && options.combine == sn::Combine::mean) options.combine = sn::Combine::set;
+    if (kind == 1) {
+      const Expr where = indices_along(x, axis);
+      return put_along_axis(x, where, replacement(take_along_axis(x, where, axis)), axis, options);
+    }
+    const IndexList list = index_list(x, axis);
+    return index_put(x, list, replacement(index(x, list)), options);
+  }
+
+  // A window of these extents at some place in a tensor of this shape, with any steps that fit.
+  View window(const Ints& shape, const Ints& extents) {
+    View view = std::identity();
+    for (std::int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+      const std::int64_t gaps = extents[axis] - 1;
+      const std::int64_t step = 2 * gaps < shape[axis] && random_.one_in(2) ? 2 : 1;
+      const std::int64_t start = random_.between(0, shape[axis] - 1 - gaps * step);
+      const bool reversed = random_.one_in(5);
+      view = [=](const Expr& x) {
+        const Expr part = extents[axis] == shape[axis]
+                              ? view(x)
+                              : slice(view(x), axis, start, start + gaps * step + 1, step);
+        return reversed ? flip(part, axis) : part;
+      };
+    }
+    return view;
+  }
+
+  Ints window_extents(Ints shape) {
+    for (std::int64_t& extent : shape)
+      if (random_.one_in(3)) extent = random_.pick(Ints{1, (extent + 1) / 2, random_.between(1, extent)});
+    return shape;
+  }
+
+  Expr part_of(const Expr& x) {
+    return random_.one_in(2) ? x : window(x.shape(), window_extents(x.shape()))(x);
+  }
+
+  Expr written(const Expr& memory) {
+    if (random_.one_in(4)) return assign(memory, std::identity(), scattered(memory));
+    const Ints extents = random_.one_in(3) ? memory.shape() : window_extents(memory.shape());
+    const View place = window(memory.shape(), extents);
+    // The source often overlaps the target, exactly or not.
+    const Expr other = random_.pick(memories_);
+    const Expr old = (random_.one_in(2) ? place : window(memory.shape(), extents))(other);
+    const Ints order = random_.one_in(4) ? permutation(memory.ndim()) : Ints{};
+    const auto turned = [order](const Expr& x) { return order.empty() ? x : transpose(x, order); };
+    const Expr source = random_.one_in(5) ? turned(old) : replacement(turned(old));
+    return assign(memory, [=](const Expr& x) { return turned(place(x)); }, source);
+  }
+
   Random random_;
+  // None of these aliases a memory, so a write leaves them as they are.
   Exprs values_;
+  // What each tensor that is written holds now. They have one shape.
+  Exprs memories_;
 };
 
-void check_random_programs(Mode mode, std::int64_t usual_count) {
-  const std::int64_t first = setting("SINTER_TEST_SEED", 1000 * static_cast<int>(mode));
-  for (std::int64_t seed = first; seed < first + setting("SINTER_TEST_GRAPHS", usual_count); ++seed) {
-    INFO("SINTER_TEST_SEED=" << seed << " SINTER_TEST_GRAPHS=1");
-    check(Generator(seed).program(), mode);
-  }
+void check_random_programs(Mode mode, std::int64_t count) {
+  for_each_seed(1000 * static_cast<int>(mode), count,
+                [=](std::uint64_t seed) { check(Generator(seed).program(), mode); });
+}
+
+void check_random_writes(Mode mode, std::int64_t count) {
+  for_each_seed(1000 * static_cast<int>(mode), count,
+                [=](std::uint64_t seed) { check(Generator(seed).program_with_writes(), mode); });
 }
 
 TEST_CASE("random programs, evaluated lazily", "[random-lazy]") { check_random_programs(Mode::lazy, 80); }
 TEST_CASE("random programs, through jit", "[random-jit]") { check_random_programs(Mode::jit, 60); }
 TEST_CASE("random programs, unfused", "[random-unfused]") { check_random_programs(Mode::unfused, 20); }
+
+TEST_CASE("random writes, as they are made", "[random-writes]") { check_random_writes(Mode::lazy, 15); }
+TEST_CASE("random writes, through jit", "[random-writes]") { check_random_writes(Mode::jit, 40); }
+TEST_CASE("random writes, unfused", "[random-unfused]") { check_random_writes(Mode::unfused, 5); }
 
 TEST_CASE("the reference evaluator leaves little room", "[random-unfused]") {
   const auto only = [](const Expr& x) { return fit(x.array().elements.at(0), x.dtype()); };
@@ -202,6 +386,11 @@ TEST_CASE("the reference evaluator leaves little room", "[random-unfused]") {
   CHECK_FALSE(only(softmax(ones, {0})).contains(1.00002e-5F));
   CHECK_FALSE(only(-(ones * 0)).contains(0.0));
   CHECK_FALSE(only(ones).contains(nan));
+  CHECK(only(flip(scan("cumsum", ones), 0)).is_exact());
+  CHECK(only(flip(scan("cumsum", ones), 0)).low == 100'000);
+  const Expr added = index_add(ones, input(int64, {7}, Values{0, -100'000}), 2);
+  CHECK(only(added).is_exact());
+  CHECK(only(added).low == 15);
 }
 
 }  // namespace

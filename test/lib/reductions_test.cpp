@@ -173,19 +173,9 @@ TEST_CASE("empty and 0-d tensors", "[reductions][dtypes]") {
 
 TEST_CASE("results have the same bits for any number of threads", "[reductions][layouts]") {
   const Ints shape = GENERATE(Ints{2, 200'003}, Ints{3001, 130});
-  const Expr source = Random().reals(float32, shape);
-  on_each_device([&](const Place& place) {
-    const sn::Tensor x = build({source}, place.device)[0];
-    const auto results = [&](int threads) {
-      const sn::ContextScope scope(sn::Context({.cpu_isa = place.options.cpu_isa, .threads = threads}));
-      return std::vector{values_of(sn::sum(x)), values_of(sn::var(x, 0)), values_of(sn::logsumexp(x, 1))};
-    };
-    const auto alone = results(1);
-    for (const int threads : {2, 3, 7, 0}) {
-      CAPTURE(threads);
-      CHECK((results(threads) == alone));
-    }
-  });
+  const Expr x = Random().reals(float32, shape);
+  const Exprs outputs{reduce("sum", x), reduce("var", x, {0}), reduce("logsumexp", x, {1})};
+  on_each_device([&](const Place& place) { check_repeatable(place, outputs); });
 }
 
 }  // namespace

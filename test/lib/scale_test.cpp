@@ -12,13 +12,6 @@ using sn::Tensor;
 
 constexpr std::int64_t past_32_bits = (std::int64_t{1} << 32) + 4096;
 
-// The interpreter would take hours.
-void on_each_fast_device(const Body& body) {
-  on_each_device([&](const Place& place) {
-    if (place.options.cpu_isa != sn::CpuIsa::interpreter) body(place);
-  });
-}
-
 // Runs `work` under the caller's context, on a thread with a stack of 512 KiB.
 void on_small_stack(const std::function<void()>& work) {
   using Task = std::packaged_task<void()>;
@@ -92,6 +85,25 @@ TEST_CASE("a real tensor of more than 2^32 elements", "[scale][huge]") {
     const Tensor rows = sn::reshape(x, {-1, 4096});
     CHECK(values_of(sn::max(rows, 1)).back() == 9);
     CHECK(values_of(sn::sum(rows, 0)).back() == 3 * (1 << 19) + 3);
+  });
+  sn::clear_caches();
+}
+
+TEST_CASE("gathers, scatters and scans at positions past 2^32", "[scale][huge]") {
+  on_each_fast_device([](const Place& place) {
+    const Tensor x = sn::empty({past_32_bits}, int8, place.device);
+    const Tensor rows = sn::reshape(x, {-1, 4096});
+    sn::assign(sn::slice(rows, 0, 0, 1), 1);
+    sn::assign(sn::slice(rows, 0, -1), 2);
+    // These fit in 32 bits, and the addresses that they lead to do not.
+    const Tensor ends = sn::tensor({0, -1, 1 << 20}).to(place.device);
+    CHECK(values_of(sn::sum(sn::take(rows, ends, 0), 1)) == Values{4096, 8192, 8192});
+    CHECK(values_of(sn::take(x, sn::slice(ends, 0, 0, 2))) == Values{1, 2});
+
+    const Tensor far = sn::tensor<std::int64_t>({past_32_bits - 4090}).to(place.device);
+    sn::jit([](const Tensor& t, const Tensor& i) { sn::assign(t, sn::index_put(t, {i}, 9)); })(x, far);
+    CHECK(values_of(sn::take(x, sn::concat({far, far % 4096}))) == Values{9, 1});
+    CHECK(values_of(sn::take(sn::cumsum(sn::take(rows, ends, 0), 1), -1, 1)) == Values{4096, 8199, 8199});
   });
   sn::clear_caches();
 }

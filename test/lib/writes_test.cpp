@@ -9,19 +9,6 @@ namespace test {
 namespace {
 
 using sn::Tensor;
-using Writer = std::function<Tensors(const Tensors&)>;
-
-// Runs `test` with `writer` as it is, and then twice with it traced: jit must not change what it means.
-void with_and_without_jit(const Writer& writer,
-                          const std::function<void(const Writer&, const Place&)>& test) {
-  on_each_device([&](const Place& place) {
-    test(writer, place);
-    INFO("through jit");
-    const auto traced = sn::jit(writer);
-    test(traced, place);
-    test(traced, place);
-  });
-}
 
 TEST_CASE("borrowed memory is read at evaluation, and tensor copies at once", "[writes]") {
   on_cpu([](const Place&) {

@@ -4,16 +4,19 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <map>
 
 namespace test {
 namespace {
 
-// The distinct expressions under some outputs, operands first.
+// The distinct expressions under some outputs, in the order in which they were made.
 class Program {
  public:
   explicit Program(const Exprs& outputs) : outputs_(outputs) {
     for (const Expr& output : outputs) add(output);
+    std::ranges::sort(steps_, {}, &Expr::serial);
+    for (std::size_t i = 0; i < steps_.size(); ++i) numbers_[&steps_[i].recipe()] = i;
   }
 
   Tensors inputs(sn::Device device) const {
@@ -56,9 +59,8 @@ class Program {
   std::size_t number(const Expr& x) const { return numbers_.at(&x.recipe()); }
 
   void add(const Expr& x) {
-    if (numbers_.contains(&x.recipe())) return;
+    if (!numbers_.try_emplace(&x.recipe()).second) return;
     for (const Expr& operand : x.recipe().operands) add(operand);
-    numbers_[&x.recipe()] = steps_.size();
     steps_.push_back(x);
   }
 
@@ -106,8 +108,8 @@ Tensors evaluate(const Program& program, const Place& place, Mode mode) {
   const Tensors inputs = program.inputs(place.device);
   if (mode == Mode::jit) {
     const auto function = sn::jit(body);
-    // The second call takes the warm path.
-    function(inputs);
+    // The second call takes the warm path. The first has inputs of its own, since it may write to them.
+    function(program.inputs(place.device));
     return function(inputs);
   }
   sn::Options options = place.options;
@@ -140,6 +142,11 @@ void compile_for_gpu(const Tensors& outputs) {
     CHECK(kernel.assembly.find(".entry") != std::string::npos);
 }
 
+std::int64_t setting(const char* name, std::int64_t otherwise) {
+  const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
+  return text != nullptr ? std::stoll(text) : otherwise;
+}
+
 }  // namespace
 
 void check(const Exprs& outputs, Mode mode) {
@@ -169,6 +176,42 @@ void check_on(const Place& place, const Exprs& outputs, Mode mode) {
 
 void compile_for_absent_gpu(const Tensors& outputs) {
   if (compiles_for_absent_gpu()) compile_for_gpu(outputs);
+}
+
+void with_and_without_jit(const Writer& writer,
+                          const std::function<void(const Writer&, const Place&)>& test) {
+  on_each_device([&](const Place& place) {
+    test(writer, place);
+    INFO("through jit");
+    const auto traced = sn::jit(writer);
+    test(traced, place);
+    test(traced, place);
+  });
+}
+
+void check_repeatable(const Place& place, const Exprs& outputs) {
+  const Program program(outputs);
+  const Tensors inputs = program.inputs(place.device);
+  const auto results = [&](int threads) {
+    const sn::ContextScope scope(sn::Context({.cpu_isa = place.options.cpu_isa, .threads = threads}));
+    std::vector<std::vector<double>> values;
+    for (const sn::Tensor& output : program.outputs(inputs, place.device))
+      values.push_back(output.to_vector<double>());
+    return values;
+  };
+  const auto alone = results(1);
+  for (const int threads : {2, 3, 7, 0}) {
+    CAPTURE(threads);
+    CHECK((results(threads) == alone));
+  }
+}
+
+void for_each_seed(std::int64_t first, std::int64_t count, const std::function<void(std::uint64_t)>& test) {
+  first = setting("SINTER_TEST_SEED", first);
+  for (std::int64_t seed = first; seed < first + setting("SINTER_TEST_GRAPHS", count); ++seed) {
+    INFO("SINTER_TEST_SEED=" << seed << " SINTER_TEST_GRAPHS=1");
+    test(seed);
+  }
 }
 
 Tensors build(const Exprs& outputs, sn::Device device) {

@@ -15,6 +15,18 @@ void check(const Exprs& outputs, Mode mode = Mode::lazy);
 void check_on(const Place& place, const Exprs& outputs, Mode mode);
 void compile_for_absent_gpu(const Tensors& outputs);
 
+using Writer = std::function<Tensors(const Tensors&)>;
+// On each device, runs `test` with `writer` as it is, and then twice with it traced: jit must not change what
+// it means.
+void with_and_without_jit(const Writer& writer, const std::function<void(const Writer&, const Place&)>& test);
+
+// Checks that the outputs have the same bits on each run and for any number of threads.
+void check_repeatable(const Place& place, const Exprs& outputs);
+
+// Runs a random test for each of some seeds. SINTER_TEST_SEED overrides the first, and SINTER_TEST_GRAPHS
+// their number.
+void for_each_seed(std::int64_t first, std::int64_t count, const std::function<void(std::uint64_t)>& test);
+
 Tensors build(const Exprs& outputs, sn::Device device);
 
 // The elements, read without running a kernel.

@@ -2,11 +2,17 @@
 #include "test/support/expr.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <numeric>
 
 namespace test {
 namespace {
+
+std::int64_t next_serial() {
+  static std::atomic<std::int64_t> count;
+  return count++;
+}
 
 template <class T>
 Expr weak_scalar(T value) {
@@ -38,7 +44,8 @@ Range cast(const Range& range, DType from, DType to) {
 
 Expr::Expr(Array array, Recipe recipe)
     : array_(std::make_shared<Array>(std::move(array))),
-      recipe_(std::make_shared<Recipe>(std::move(recipe))) {}
+      recipe_(std::make_shared<Recipe>(std::move(recipe))),
+      serial_(next_serial()) {}
 Expr::Expr(bool value) : Expr(weak_scalar(value)) {}
 Expr::Expr(std::int64_t value) : Expr(weak_scalar(value)) {}
 Expr::Expr(double value) : Expr(weak_scalar(value)) {}

@@ -49,13 +49,20 @@ class Expr {
   const Ints& shape() const { return array_->shape; }
   std::int64_t ndim() const { return std::ssize(shape()); }
   DType dtype() const { return array_->dtype; }
+  // Expressions are built with sinter in the order in which they were made, which matters to writes.
+  std::int64_t serial() const { return serial_; }
 
  private:
   std::shared_ptr<const Array> array_;
   std::shared_ptr<const Recipe> recipe_;
+  std::int64_t serial_;
 };
 
 inline sn::Axes listed_or_all(const Ints& axes) { return axes.empty() ? sn::Axes() : sn::Axes(axes); }
+
+inline std::size_t axis_position(std::int64_t axis, std::int64_t ndim) {
+  return axis < 0 ? axis + ndim : axis;
+}
 
 std::int64_t size_of(const Ints& shape);
 Ints dense_strides(const Ints& shape);
@@ -116,5 +123,36 @@ Expr softmax(const Expr& x, const Ints& axes);
 Expr log_softmax(const Expr& x, const Ints& axes);
 Expr layer_norm(const Expr& x, const Ints& axes, const Expr& weight, const Expr& bias);
 Expr rms_norm(const Expr& x, const Ints& axes, const Expr& weight);
+
+// Scans, by their names in sinter.
+
+inline constexpr std::array scan_names{"cumsum", "cumprod", "cummax", "cummin", "logcumsumexp"};
+Expr scan(std::string_view name, const Expr& x, std::optional<std::int64_t> axis = {},
+          const sn::ScanOptions& options = {});
+
+// Gathers and scatters. Every index must be known exactly, and in range.
+
+using IndexList = std::vector<std::optional<Expr>>;
+inline constexpr std::array all_combines{sn::Combine::set,  sn::Combine::add, sn::Combine::multiply,
+                                         sn::Combine::mean, sn::Combine::min, sn::Combine::max};
+
+Expr take(const Expr& x, const Expr& indices, std::optional<std::int64_t> axis = {},
+          const sn::IndexOptions& options = {});
+Expr take_along_axis(const Expr& x, const Expr& indices, std::int64_t axis);
+Expr index(const Expr& x, const IndexList& list);
+Expr index_add(const Expr& base, const Expr& indices, const Expr& values, std::int64_t axis = 0);
+Expr put_along_axis(const Expr& base, const Expr& indices, const Expr& values, std::int64_t axis,
+                    const sn::ScatterOptions& options = {});
+Expr index_put(const Expr& base, const IndexList& list, const Expr& values,
+               const sn::ScatterOptions& options = {});
+
+// Writes.
+
+// An input like this one, in fresh memory each time that it is built.
+Expr writable(const Expr& input);
+using View = std::function<Expr(const Expr&)>;
+// What `memory` holds once `source` is assigned to `view(memory)`. The old `memory` and its views alias the
+// result, so from then on nothing more may be made from them.
+Expr assign(const Expr& memory, const View& view, const Expr& source);
 
 }  // namespace test

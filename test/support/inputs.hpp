@@ -53,6 +53,10 @@ class Random {
   // Whole numbers add up exactly, so one element lost from a long row shows.
   Expr integers(DType dtype, const Ints& shape, std::int64_t low, std::int64_t high,
                 Layout layout = Layout::dense);
+  // From all of [-size, size) that the dtype holds.
+  Expr indices(const Ints& shape, std::int64_t size, DType dtype = int64, Layout layout = Layout::dense) {
+    return integers(dtype, shape, -size, size - 1, layout);
+  }
   Expr reals(DType dtype, const Ints& shape, double low = -3, double high = 3, Layout layout = Layout::dense);
 
  private:

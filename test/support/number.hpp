@@ -16,6 +16,7 @@ using enum sinter::DType;
 
 inline constexpr std::array all_dtypes{bool_,  int8,  uint8,   int16,    uint16,  int32,
                                        uint32, int64, float16, bfloat16, float32, float64};
+inline constexpr std::array integer_dtypes{int8, uint8, int16, uint16, int32, uint32, int64};
 inline constexpr std::array float_dtypes{float16, bfloat16, float32, float64};
 
 // Holds every value of every dtype.

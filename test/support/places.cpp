@@ -89,6 +89,12 @@ void on_each_device(const Body& body) {
     if (place.is_gpu() || &place == best_cpu()) on(place, body);
 }
 
+void on_each_fast_device(const Body& body) {
+  on_each_device([&](const Place& place) {
+    if (place.options.cpu_isa != sn::CpuIsa::interpreter) body(place);
+  });
+}
+
 void on_cpu(const Body& body) { on(best_cpu() != nullptr ? *best_cpu() : interpreter(), body); }
 
 }  // namespace test

@@ -37,6 +37,8 @@ void on(const Place& place, const Body& body);
 void on_each_place(const Body& body);
 // The best CPU instruction set, and the GPU: for behaviour that generated code has no part in.
 void on_each_device(const Body& body);
+// The same, but never the interpreter, which would take hours over a large tensor.
+void on_each_fast_device(const Body& body);
 // The best CPU instruction set, or else the interpreter.
 void on_cpu(const Body& body);
 

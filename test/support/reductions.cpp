@@ -1,77 +1,16 @@
 // The reference evaluator's reductions, and the functions composed from them.
 #include "test/support/expr.hpp"
+#include "test/support/folds.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
-#include <span>
 
 namespace test {
 namespace {
 
-using Row = std::span<const Range>;
-
-// A blocked sum's error, relative to the sum of magnitudes, stops growing with its length.
-Real sum_error(Row row, DType t) { return std::min<std::size_t>(row.size(), 64) * format_of(t).epsilon; }
-
-bool is_exact_multiple(const Range& x, Real unit) {
-  return x.low == x.high && !x.rounded && std::rint(x.low / unit) == x.low / unit;
-}
-
-template <class Arithmetic>
-Range wrapping_fold(Row row, DType t, std::uint64_t total, Arithmetic arithmetic) {
-  for (const Range& x : row)
-    total = arithmetic(total, static_cast<std::uint64_t>(static_cast<std::int64_t>(x.low)));
-  return Range::exactly(fit(static_cast<std::int64_t>(total), t));
-}
-
-Range sum_of(Row row, DType t, double) {
-  if (!is_float(t)) return wrapping_fold(row, t, 0, std::plus());
-  Range total;
-  Real magnitude = 0;
-  for (const Range& x : row) {
-    total = {total.low + x.low, total.high + x.high};
-    if (std::isfinite(x.low)) magnitude += std::max(-x.low, x.high);
-  }
-  if (magnitude > format_of(t).highest / 2) return Range::anything();
-  // Where no partial sum can round, no order of addition changes the answer.
-  for (const Real unit : {1.0L, 0x1p-6L})
-    if (magnitude * format_of(t).epsilon <= 2 * unit &&
-        std::ranges::all_of(row, [&](const Range& x) { return is_exact_multiple(x, unit); }))
-      return total;
-  return widen(total, 0, sum_error(row, t) * magnitude);
-}
-
-Range mean_of(Row row, DType t, double) {
-  const Range total = sum_of(row, t, 0);
-  const auto count = static_cast<Real>(row.size());
-  const Real underflow = total.is_exact() && total.low == 0 ? 0 : format_of(t).smallest_normal;
-  return widen({total.low / count, total.high / count}, 2 * format_of(t).epsilon, underflow);
-}
-
-Range product_of(Row row, DType t, double) {
-  if (!is_float(t)) return wrapping_fold(row, t, 1, std::multiplies());
-  const Format& format = format_of(t);
-  Range total = Range::exactly(1);
-  // The bounds of any partial product.
-  Real largest = 1;
-  Real smallest = 1;
-  bool whole = true;
-  for (const Range& x : row) {
-    if (!x.is_exact() && x.low <= 0 && x.high >= 0) return Range::anything();
-    const auto times = [&](Real factor) {
-      return hull(Range::exactly(total.low * factor), Range::exactly(total.high * factor));
-    };
-    total = hull(times(x.low), times(x.high));
-    whole = whole && is_exact_multiple(x, 1);
-    if (!std::isfinite(x.low) || x.low == 0) continue;
-    largest *= std::max({Real{1}, -x.low, x.high});
-    smallest *= std::min({Real{1}, std::abs(x.low), std::abs(x.high)});
-  }
-  if (largest > format.highest / 2 || smallest < format.smallest_normal * 2) return Range::anything();
-  return whole && largest * format.epsilon <= 1 ? total : widen(total, row.size() * format.epsilon, 0);
-}
+Range mean_of(Row row, DType t, double) { return fed(Sum(t), row).mean(); }
 
 Range variance_of(Row row, DType t, double ddof) {
   const auto count = static_cast<Real>(row.size());
@@ -93,7 +32,7 @@ Range variance_of(Row row, DType t, double ddof) {
   const Real shift =
       width + 8 * format_of(t).epsilon * std::abs(mean) + std::sqrt(format_of(t).smallest_normal);
   const Range spread =
-      constant ? Range() : widen(Range::exactly(std::sqrt(squares / count)), sum_error(row, t), shift);
+      constant ? Range() : widen(Range::exactly(std::sqrt(squares / count)), sum_error(row.size(), t), shift);
   const auto variance = [&](Real s) {
     return Range::exactly(s * s * count / std::max<Real>(count - ddof, 0));
   };
@@ -106,29 +45,6 @@ Range deviation_of(Row row, DType t, double ddof) {
   return widen({std::sqrt(variance.low), std::sqrt(variance.high)}, format_of(t).epsilon, 0);
 }
 
-Range logsumexp_of(Row row, DType t, double) {
-  const auto at = [&](Real Range::* end) -> Real {
-    Real top = -inf;
-    for (const Range& x : row) {
-      if (std::isnan(x.*end)) return nan;
-      top = std::max(top, x.*end);
-    }
-    if (std::isinf(top)) return top;
-    Real total = 0;
-    for (const Range& x : row) total += std::exp(x.*end - top);
-    return top + std::log(total);
-  };
-  const Real epsilon = format_of(t).epsilon;
-  const Real log_error = 4 * epsilon * std::log1p(static_cast<Real>(row.size()));
-  return widen({at(&Range::low), at(&Range::high)}, epsilon, sum_error(row, t) + 4 * epsilon + log_error);
-}
-
-// `direction` is 1 for a maximum and -1 for a minimum.
-template <int direction>
-Range oriented(const Range& x) {
-  return direction > 0 ? x : Range{-x.high, -x.low, x.rounded};
-}
-
 template <int direction>
 std::size_t first_extreme(Row row) {
   std::size_t best = 0;
@@ -137,16 +53,6 @@ std::size_t first_extreme(Row row) {
     if (oriented<direction>(row[i]).low > oriented<direction>(row[best]).low) best = i;
   }
   return best;
-}
-
-template <int direction>
-Range extreme_of(Row row, DType, double) {
-  Range best = oriented<direction>(row[first_extreme<direction>(row)]);
-  for (const Range& x : row) {
-    const Range rival = oriented<direction>(x);
-    if (rival.high >= best.low) best = hull(best, {rival.low < best.low ? best.low : rival.low, rival.high});
-  }
-  return oriented<direction>(best);
 }
 
 template <int direction>
@@ -181,15 +87,20 @@ sn::Tensor without_ddof(const sn::Tensor& x, const sn::Axes& axes, const sn::Var
   return function(x, axes, {options.keepdims, options.dtype});
 }
 
+template <auto function>
+Range ignoring_ddof(Row row, DType t, double) {
+  return function(row, t);
+}
+
 const std::vector<Reduction> reductions{
-    {"sum", Rule::widens, sum_of, without_ddof<sn::sum>},
-    {"prod", Rule::widens, product_of, without_ddof<sn::prod>},
+    {"sum", Rule::widens, ignoring_ddof<folded<Sum>>, without_ddof<sn::sum>},
+    {"prod", Rule::widens, ignoring_ddof<folded<Product>>, without_ddof<sn::prod>},
     {"mean", Rule::floating, mean_of, without_ddof<sn::mean>},
     {"var", Rule::floating, variance_of, sn::var},
     {"std", Rule::floating, deviation_of, sn::std},
-    {"logsumexp", Rule::to_float, logsumexp_of, without_ddof<sn::logsumexp>},
-    {"min", Rule::keeps, extreme_of<-1>, without_ddof<sn::min>},
-    {"max", Rule::keeps, extreme_of<1>, without_ddof<sn::max>},
+    {"logsumexp", Rule::to_float, ignoring_ddof<folded<LogSumExp>>, without_ddof<sn::logsumexp>},
+    {"min", Rule::keeps, ignoring_ddof<folded<Extreme<-1>>>, without_ddof<sn::min>},
+    {"max", Rule::keeps, ignoring_ddof<folded<Extreme<1>>>, without_ddof<sn::max>},
     {"argmin", Rule::position, position_of<-1>, without_ddof<sn::argmin>},
     {"argmax", Rule::position, position_of<1>, without_ddof<sn::argmax>},
     {"any", Rule::logical, any_of, without_ddof<sn::any>},

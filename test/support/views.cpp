@@ -8,8 +8,6 @@
 namespace test {
 namespace {
 
-std::size_t position(std::int64_t axis, std::int64_t ndim) { return axis < 0 ? axis + ndim : axis; }
-
 Array strided(const Expr& x, const Ints& shape, const Ints& strides, std::int64_t first = 0) {
   Array result{shape, x.dtype(), {}};
   for (const std::int64_t offset : offsets(shape, strides, first))
@@ -36,7 +34,7 @@ Expr transpose(const Expr& x, const Ints& axes) {
   Ints shape;
   Ints strides;
   for (std::int64_t i = 0; i < x.ndim(); ++i) {
-    const std::size_t source = position(axes.empty() ? -1 - i : axes[i], x.ndim());
+    const std::size_t source = axis_position(axes.empty() ? -1 - i : axes[i], x.ndim());
     shape.push_back(x.shape()[source]);
     strides.push_back(dense_strides(x.shape())[source]);
   }
@@ -52,7 +50,7 @@ Expr broadcast_to(const Expr& x, const Ints& shape) {
 
 Expr slice(const Expr& x, std::int64_t axis, std::optional<std::int64_t> start,
            std::optional<std::int64_t> stop, std::int64_t step) {
-  const std::size_t at = position(axis, x.ndim());
+  const std::size_t at = axis_position(axis, x.ndim());
   const std::int64_t extent = x.shape()[at];
   const std::int64_t lowest = step > 0 ? 0 : -1;
   const std::int64_t highest = lowest + extent;
@@ -80,7 +78,7 @@ Expr flip(const Expr& x, std::int64_t axis) {
 }
 
 Expr concat(const Exprs& pieces, std::int64_t axis) {
-  const std::size_t at = position(axis, pieces[0].ndim());
+  const std::size_t at = axis_position(axis, pieces[0].ndim());
   Array result{pieces[0].shape(), result_type(pieces), {}};
   result.shape[at] = 0;
   for (const Expr& piece : pieces) result.shape[at] += piece.shape()[at];
@@ -101,7 +99,7 @@ Expr concat(const Exprs& pieces, std::int64_t axis) {
 
 Expr stack(const Exprs& pieces, std::int64_t axis) {
   Ints shape = pieces[0].shape();
-  shape.insert(shape.begin() + position(axis, pieces[0].ndim() + 1), 1);
+  shape.insert(shape.begin() + axis_position(axis, pieces[0].ndim() + 1), 1);
   Exprs slabs;
   for (const Expr& piece : pieces) slabs.push_back(reshape(piece, shape));
   return {concat(slabs, axis).array(),
