@@ -58,7 +58,7 @@ struct Schedule {
   // Where a row starts in memory, if rows start at all alignments. The vectors of the one reduced axis then
   // lie at multiples of their width, and what that leaves at the two ends goes to as many threads, one
   // element each.
-  std::optional<Index> row_start;
+  std::optional<Index> row_start = {};
   // Indices that fit are computed in 32 bits, scalars too.
   bool narrow_indices = false;
   // Each access says how well it is aligned. Without this, more kernels are alike and share a binary.
