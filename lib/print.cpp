@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <ostream>
 #include <string>
 #include <vector>
@@ -39,7 +40,7 @@ std::vector<std::string> words_of(const Tensor& x) {
   std::vector<std::string> words;
   if (ir::is_float(x.dtype())) {
     for (const double value : x.to_vector<double>())
-      words.push_back(ir::to_string(ir::Scalar::of_float(x.dtype(), value)));
+      words.push_back(std::isnan(value) ? "nan" : ir::to_string(ir::Scalar::of_float(x.dtype(), value)));
   } else {
     for (const std::int64_t value : x.to_vector<std::int64_t>())
       words.push_back(ir::to_string(ir::Scalar::of_int(x.dtype(), value)));
