@@ -2,6 +2,7 @@ jit_lib = static_library(
   'sinter_jit',
   files(
     'design.cpp',
+    'exit.cpp',
     'fault.cpp',
     'kernel_cache.cpp',
     'log.cpp',

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/program.hpp"
 #include "ir/float_mode.hpp"
+#include "jit/exit.hpp"
 
 #include <tbb/blocked_range.h>
 #include <tbb/global_control.h>
@@ -33,11 +34,9 @@ runtime::Fault run(const Program& program, std::span<const std::uint64_t> words,
 class Queue final : public runtime::Queue {
  public:
   Queue(const runtime::Target& target, Pool& pool, int threads)
-      : target_(target),
-        pool_(pool),
-        threads_(threads == 0 ? most_threads() : std::min(threads, most_threads())),
-        serial_(threads == 1) {
-    if (threads > 1) arena_.emplace(threads_);
+      : target_(target), pool_(pool), serial_(threads == 1 || runtime::is_exiting()) {
+    if (!serial_) threads_ = threads == 0 ? most_threads() : std::min(threads, most_threads());
+    if (!serial_ && threads > 1) arena_.emplace(threads_);
   }
 
   const runtime::Target& target() const override { return target_; }
@@ -68,7 +67,7 @@ class Queue final : public runtime::Queue {
   void check() override {}
 
  private:
-  bool is_serial(std::int64_t tasks) const { return tasks < 2 || serial_; }
+  bool is_serial(std::int64_t tasks) const { return tasks < 2 || serial_ || runtime::is_exiting(); }
 
   // The lowest block's fault wins, so that the error does not depend on the number of threads.
   [[gnu::noinline]] runtime::Fault run_on_threads(const Program& program,
@@ -103,7 +102,7 @@ class Queue final : public runtime::Queue {
 
   const runtime::Target& target_;
   Pool& pool_;
-  int threads_;
+  int threads_ = 1;
   bool serial_;
   std::optional<tbb::task_arena> arena_;  // without one, work runs in the caller's
 };
