@@ -3,7 +3,7 @@ project(
   'cpp',
   version: '0.1.0',
   meson_version: '>=1.0.0',
-  default_options: ['cpp_std=c++20', 'buildtype=release', 'optimization=2', 'warning_level=2'],
+  default_options: ['cpp_std=c++20', 'buildtype=release', 'optimization=2', 'warning_level=2', 'werror=false'],
 )
 
 cpp = meson.get_compiler('cpp')
@@ -13,12 +13,22 @@ add_project_arguments('-ffp-contract=off', language: 'cpp')
 public_includes = include_directories('include')
 internal_includes = [public_includes, include_directories('.')]
 
-# Each layer is a static library, so that unit tests can link what libsinter hides.
-layer = {
+# How the library's code is built, whatever a host's project or CXXFLAGS ask of the rest.
+library_code = {
   'include_directories': internal_includes,
   'gnu_symbol_visibility': 'inlineshidden',
-  'pic': true,
+  'override_options': ['cpp_std=c++20', 'cpp_eh=default', 'cpp_rtti=true', 'unity=off'],
+  'cpp_args': ['-fno-fast-math'],
+  # Or else GCC 12 adds a constructor that has the whole process flush subnormals to zero.
+  'link_args': ['-fno-fast-math'],
 }
+# Each layer is a static library, so that unit tests can link what libsinter hides.
+layer = library_code + {'pic': true}
+
+# A host that has sinter as a subproject gets the library alone, unless it asks for more.
+with_tests = get_option('tests').disable_auto_if(meson.is_subproject())
+with_examples = get_option('examples').disable_auto_if(meson.is_subproject())
+with_benchmarks = get_option('benchmarks').disable_auto_if(meson.is_subproject())
 
 subdir('third_party')
 subdir('ir')
@@ -26,15 +36,16 @@ subdir('jit')
 subdir('backends/cpu')
 subdir('backends/cuda')
 subdir('lib')
+subdir('packaging')
 
-install_subdir('include/sinter', install_dir: get_option('includedir'))
-
-if get_option('examples').allowed()
+if with_examples.allowed()
   subdir('examples')
 endif
-if get_option('tests').allowed()
+if with_tests.allowed()
   subdir('test')
 endif
-if get_option('benchmarks').allowed()
+if with_benchmarks.allowed()
   subdir('bench')
 endif
+
+summary({'CPU kernels (LLVM)': llvm_dep.found(), 'GPU kernels (CUDA)': cuda_dep.found()}, bool_yn: true)

@@ -1,5 +1,6 @@
 subdir('ops')
 
+soversion = 0
 sinter_lib = shared_library(
   'sinter',
   files(
@@ -23,20 +24,19 @@ sinter_lib = shared_library(
     'trace.cpp',
     'traced_function.cpp',
   ) + ops_sources,
-  include_directories: internal_includes,
   dependencies: [jit_dep, cpu_dep, cuda_dep],
-  gnu_symbol_visibility: 'inlineshidden',
-  link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map', '-Wl,-Bsymbolic-functions'],
   link_depends: 'exports.map',
   version: meson.project_version(),
-  soversion: 0,
+  soversion: soversion,
   install: true,
+  kwargs: library_code + {
+    'link_args': library_code['link_args'] + [
+      '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+      # Binding to a plugin's copy of an error's vtable would keep that plugin loaded for good.
+      '-Wl,-Bsymbolic',
+      # The caches and the worker threads outlive the plugin that brought sinter in.
+      '-Wl,-z,nodelete',
+    ],
+  },
 )
 sinter_dep = declare_dependency(link_with: sinter_lib, include_directories: public_includes)
-meson.override_dependency('sinter', sinter_dep)
-
-import('pkgconfig').generate(
-  name: 'sinter',
-  description: 'Lazy tensor expressions, fused and compiled for CPUs and NVIDIA GPUs',
-  libraries: ['-L${libdir}', '-lsinter'],
-)

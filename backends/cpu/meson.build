@@ -20,10 +20,9 @@ cpu_lib = static_library(
     'queue.cpp',
     'target.cpp',
   ) + cpu_math_sources,
-  cpp_args: '-DSINTER_LLVM_MODULE="lib@0@.so"'.format(llvm_module_name),
   dependencies: [jit_dep, dl_dep],
   # Whatever links this layer needs the module at run time.
   link_depends: llvm_modules,
-  kwargs: layer,
+  kwargs: layer + {'cpp_args': layer['cpp_args'] + '-DSINTER_LLVM_MODULE="lib@0@.so"'.format(llvm_module_name)},
 )
 cpu_dep = declare_dependency(link_with: cpu_lib, dependencies: [jit_dep, dl_dep])

@@ -209,6 +209,10 @@ class LlvmCompiler final : public Compiler {
 }  // namespace
 }  // namespace sinter::cpu
 
+// The linker sends here every request in the module to destroy a static object at exit. LLVM has hundreds,
+// and they must stay: the host's own destructors and its other threads may still compile.
+extern "C" [[gnu::used]] int __wrap___cxa_atexit(void (*)(void*), void*, void*) { return 0; }
+
 sinter::cpu::Compiler* sinter_make_compiler() {
   // These settings reach only the module's private LLVM, which would otherwise print and abort.
   llvm::install_fatal_error_handler([](void*, const char* why, bool) { sinter::cpu::llvm_failed(why); });
