@@ -10,6 +10,8 @@ test_target = {
 }
 test_timeout = 900
 
+subdir('guest')
+
 test_main = static_library('test_main', 'support/main.cpp', dependencies: catch2_dep, kwargs: test_target)
 
 unit_test_sources = []
