@@ -3,8 +3,6 @@
 namespace sinter::ir {
 namespace {
 
-// Sums and products of forms within this cannot overflow unseen.
-constexpr Range modest{-(std::int64_t{1} << 52), std::int64_t{1} << 52};
 // A longer chain of conditions is forgotten, which keeps the analysis linear.
 constexpr std::size_t max_bounds = 8;
 

@@ -11,6 +11,9 @@
 
 namespace sinter::ir {
 
+// Sums and products of forms within this cannot overflow unseen.
+inline constexpr Range modest{-(std::int64_t{1} << 52), std::int64_t{1} << 52};
+
 struct Fact {
   struct Bound {
     ValueId value;

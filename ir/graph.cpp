@@ -34,8 +34,9 @@ void serialise(const Node& node, Sink&& put) {
   for (const std::int64_t extent : node.extents) put(extent);
   for (const std::int64_t end : node.ends) put(end);
   for (const IndexedAxis& axis : node.indexed)
-    for (const std::int64_t word :
-         {axis.extent, axis.stride, static_cast<std::int64_t>(axis.operation) << 1 | int{axis.check_bounds}})
+    for (const std::int64_t word : {axis.extent, axis.stride,
+                                    static_cast<std::int64_t>(axis.rules.operation) << 2 |
+                                        int{axis.rules.check_bounds} << 1 | int{axis.rules.wrap}})
       put(word);
   for (const Access& operand : node.operands) {
     put(operand.node);
@@ -84,7 +85,7 @@ std::string_view Node::name() const {
     case NodeKind::scan: return scan_name(combiner);
     case NodeKind::gather:
     case NodeKind::scatter:
-    case NodeKind::write: return indexed.empty() ? "assign" : name_of(indexed.front().operation);
+    case NodeKind::write: return indexed.empty() ? "assign" : name_of(indexed.front().rules.operation);
   }
   internal_error("unknown kind of node");
 }
@@ -192,6 +193,45 @@ NodeId Graph::assemble(const Node& join) {
   return array;
 }
 
+bool Graph::reads_all_in_order(const Node& node, const Access& operand) const {
+  return nodes_[operand.node].dtype == node.dtype && node.points() == elements(operand.node) &&
+         operand.offset == 0 && operand.strides == row_major(node.extents);
+}
+
+void Graph::compute_results_in_place() {
+  std::vector<int> readers(nodes_.size());
+  std::vector<bool> is_spoken_for(nodes_.size());  // it is overwritten, or has memory of its own as an output
+  for (const Node& node : nodes_) {
+    for (const Access& operand : node.operands) ++readers[operand.node];
+    if (node.kind == NodeKind::write) is_spoken_for[node.operands[0].node] = true;
+  }
+  for (const NodeId output : outputs) is_spoken_for[output] = true;
+  const auto is_copy = [&](const Node& node) {
+    return node.kind == NodeKind::map && node.op == Op::cast && reads_all_in_order(node, node.operands[0]);
+  };
+
+  for (NodeId& output : outputs) {
+    const Node& write = nodes_[output];
+    if (write.kind != NodeKind::write || write.scatters() || readers[output] > 0) continue;
+    const NodeId input = write.operands[0].node;
+    if (nodes_[input].kind != NodeKind::input || readers[input] > 1 ||
+        !reads_all_in_order(write, write.operands[0]))
+      continue;
+    NodeId result = write.operands[1].node;
+    while (is_copy(nodes_[result])) {
+      const NodeId source = nodes_[result].operands[0].node;
+      if (!nodes_[source].is_computed() || is_spoken_for[source] ||
+          nodes_[home(source)].kind == NodeKind::input)
+        break;
+      result = source;
+    }
+    output = result;
+    for (; nodes_[result].kind == NodeKind::write; result = nodes_[result].operands[0].node)
+      homes_[result] = input;
+    homes_[result] = input;
+  }
+}
+
 std::int64_t Graph::elements(NodeId id) const {
   const Node& node = nodes_[home(id)];
   return node.points() / node.reduced_points();
@@ -200,7 +240,7 @@ std::int64_t Graph::elements(NodeId id) const {
 void Graph::append_to(Key& key) const {
   key.push_back(size());
   for (const Node& node : nodes_) serialise(node, [&](std::int64_t word) { key.push_back(word); });
-  key.insert(key.end(), outputs.begin(), outputs.end());
+  for (const NodeId output : outputs) key.insert(key.end(), {output, home(output)});
 }
 
 }  // namespace sinter::ir

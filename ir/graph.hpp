@@ -30,12 +30,21 @@ struct Access {
   friend bool operator==(const Access&, const Access&) = default;
 };
 
+struct IndexRules {
+  FaultKind operation;
+  bool check_bounds = true;
+  bool wrap = true;
+
+  // The valid indices into an axis of this extent.
+  Range allowed(std::int64_t extent) const { return {wrap ? -extent : 0, extent - 1}; }
+  friend bool operator==(IndexRules, IndexRules) = default;
+};
+
 // An axis of a node's first operand, along which another operand gives the position.
 struct IndexedAxis {
   std::int64_t extent;
   std::int64_t stride;
-  FaultKind operation;
-  bool check_bounds;
+  IndexRules rules;
 
   friend bool operator==(const IndexedAxis&, const IndexedAxis&) = default;
 };
@@ -103,10 +112,14 @@ class Graph {
 
   const Node& operator[](NodeId id) const { return nodes_[id]; }
   NodeId size() const { return static_cast<NodeId>(nodes_.size()); }
-  // The node in whose memory this one lies: itself, unless it is a write.
+  // The node in whose memory this one lies: itself, unless it is a write or is computed in place.
   NodeId home(NodeId id) const { return homes_[id]; }
   std::int64_t elements(NodeId id) const;
   std::int64_t bytes(NodeId id) const { return elements(id) * bytes_of(nodes_[id].dtype); }
+
+  // Where an output only copies a result over all of an input that nothing reads, the result is computed in
+  // that input's memory instead. For a finished graph.
+  void compute_results_in_place();
 
   // Equal for graphs that compute the same thing in the same way.
   void append_to(Key& key) const;
@@ -119,6 +132,7 @@ class Graph {
   NodeId add_copy(Access source, Extents extents);
   NodeId add_write(Node write);
   void read_through_writes(Node& node) const;
+  bool reads_all_in_order(const Node& node, const Access& operand) const;
   NodeId assemble(const Node& join);
 
   std::vector<Node> nodes_;

@@ -70,7 +70,10 @@ Index IndexPool::intern(Atom::Kind kind, const Index& operand, std::int64_t numb
       return Index(Term{entry->second, 1});
   }
   const auto id = static_cast<AtomId>(atoms_.size());
-  atoms_.push_back({kind, operand, number, range, own | variables(operand)});
+  Atom atom{kind, operand, number, range, own | variables(operand)};
+  list_values(operand, atom.values);
+  if (kind == Atom::Kind::value) atom.values.push_back(static_cast<int>(number));
+  atoms_.push_back(std::move(atom));
   by_hash_.emplace(hash, id);
   return Index(Term{id, 1});
 }
@@ -200,17 +203,13 @@ bool IndexPool::is_affine(const Index& index) const {
 }
 
 bool IndexPool::is_indirect(const Index& index) const {
-  SmallVector<int, 4> values;
-  list_values(index, values);
-  return !values.empty();
+  return std::ranges::any_of(index.terms, [&](Term term) { return !atoms_[term.atom].values.empty(); });
 }
 
 void IndexPool::list_values(const Index& index, SmallVector<int, 4>& values) const {
-  for (const Term term : index.terms) {
-    const Atom& atom = atoms_[term.atom];
-    list_values(atom.operand, values);
-    if (atom.kind == Atom::Kind::value) values.push_back(static_cast<int>(atom.number));
-  }
+  for (const Term term : index.terms)
+    for (const int value : atoms_[term.atom].values)
+      if (std::ranges::count(values, value) == 0) values.push_back(value);
 }
 
 Index Substitution::operator()(const Index& index) {

@@ -78,6 +78,7 @@ struct Atom {
   std::int64_t number;  // which variable or value, or the divisor
   Range range;
   Variables variables;
+  SmallVector<int, 4> values = {};  // the numbers of those that occur in it
 };
 
 // Owns atoms, so that equal indices are equal term by term.
@@ -104,7 +105,7 @@ class IndexPool {
   Variables irregular(const Index& index) const;
   bool is_affine(const Index& index) const;
   bool is_indirect(const Index& index) const;
-  // Adds the numbers of the values that occur in it.
+  // Adds the numbers of the values that occur in it, unless they are there.
   void list_values(const Index& index, SmallVector<int, 4>& values) const;
 
   const Atom& operator[](AtomId atom) const { return atoms_[atom]; }

@@ -156,12 +156,13 @@ class RootChooser {
     return cone;
   }
 
-  // Makes roots of the largest operands until what is left is small enough.
+  // Makes roots of the largest operands until what is left is small enough, or is only loads.
   void trim_operands(NodeId id) {
     while (cone_of(id).size > max_cone_size) {
       const NodeId largest = std::ranges::max_element(graph_[id].operands, {}, [&](const Access& a) {
                                return cones_[a.node].size;
                              })->node;
+      if (cones_[largest].size <= load_size) return;
       place_in_memory(largest, {Placement::Kind::root, "the kernel would be too long"});
     }
   }

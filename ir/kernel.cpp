@@ -117,7 +117,13 @@ Index Kernel::position(std::span<const int> of_axes) const {
 }
 
 SmallVector<ValueId, 4> Kernel::inputs_of(const Store& store) const {
-  SmallVector<ValueId, 4> inputs{store.value};
+  SmallVector<ValueId, 4> inputs = address_of(store);
+  inputs.push_back(store.value);
+  return inputs;
+}
+
+SmallVector<ValueId, 4> Kernel::address_of(const Store& store) const {
+  SmallVector<ValueId, 4> inputs;
   if (store.condition != always) inputs.push_back(store.condition);
   indices.list_values(store.index, inputs);
   return inputs;

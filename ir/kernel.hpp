@@ -124,9 +124,12 @@ struct Kernel final : Emitter {
     return store.update || (indices.variables(store.index) & axes_with(Role::reduced)) != 0;
   }
   SmallVector<ValueId, 4> inputs_of(const Store& store) const;
+  // Those of them that say where it goes, and whether.
+  SmallVector<ValueId, 4> address_of(const Store& store) const;
   // These values and all that they depend on, in order.
   std::vector<ValueId> needed_for(SmallVector<ValueId, 4> wanted,
                                   const std::function<bool(ValueId)>& is_given = {}) const;
+  bool writes(int buffer) const { return std::ranges::count(stores, buffer, &Store::buffer) > 0; }
   bool scans() const;
   bool scatters() const { return !stores.empty() && stores.front().update; }
   // How often the reduced axes are gone through.

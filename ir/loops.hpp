@@ -81,7 +81,7 @@ struct Instr {
   int buffer = -1;
   // For a scalar offset the address of the first lane, else of each, is a multiple of this many bytes.
   int alignment = 0;
-  // A store whose memory will not be read soon, and may bypass the caches.
+  // An access whose memory will not be read soon, and may bypass the caches.
   bool streaming = false;
 
   friend bool operator==(const Instr&, const Instr&) = default;

@@ -175,7 +175,8 @@ Refusal check_write(const Graph& graph, const Group& group, const Member& write)
   const Region written = group.region(target);
   const bool once_a_row = group.reduces() && !group.along_row(write);
   for (const Member& member : group.members) {
-    if (member.node == array) return "it writes into that result";
+    if (graph.home(member.node) == array && graph[member.node].kind != NodeKind::write)
+      return "it writes into that result";
     if (member.node < write.node && graph.home(member.node) == array &&
         may_overlap(group.region(group.element(graph, member)), written))
       return "it overwrites what that writes";

@@ -14,12 +14,15 @@ Expr is_outside(Expr index, Range values, Range allowed) {
 
 Position position_of(Kernel& kernel, const Fact& index, const IndexedAxis& axis, bool may_be_direct) {
   const std::int64_t n = axis.extent;
-  const Range allowed{-n, n - 1}, whole{0, n - 1};
+  const Range allowed = axis.rules.allowed(n), whole{0, n - 1};
   const Range valid = allowed.within(index.range);
-  Position position{
-      0, {}, {axis.operation, n, valid.lo < 0, axis.check_bounds && !allowed.contains(index.range), false}};
+  Position position{0,
+                    {},
+                    {axis.rules.operation, n, valid.lo < 0,
+                     axis.rules.check_bounds && !allowed.contains(index.range), false}};
 
-  if (may_be_direct && index.form && allowed.contains(kernel.indices.range(*index.form))) {
+  if (may_be_direct && index.form && modest.contains(allowed) &&
+      allowed.contains(kernel.indices.range(*index.form))) {
     const Index wrapped = position.handling.wraps ? kernel.indices.mod(*index.form, n) : *index.form;
     if (whole.contains(kernel.indices.range(wrapped))) {
       position.index = wrapped;
@@ -34,7 +37,7 @@ Position position_of(Kernel& kernel, const Fact& index, const IndexedAxis& axis,
   if (position.handling.checked) {
     const Expr fails = is_outside(given, index.range, allowed);
     value = select(fails, value.integer(0), value);
-    position.check = {axis.operation, fails.id, given.id, n};
+    position.check = {axis.rules.operation, fails.id, given.id, n};
   }
   position.index =
       kernel.as_index(value.id, position.handling.wraps || position.handling.checked ? whole : valid);

@@ -65,6 +65,7 @@ std::string to_string(const Schedule& schedule) {
   if (schedule.atomic) parts.emplace_back("atomic");
   if (schedule.owners > 1) parts.push_back(fmt::format("owners {}", schedule.owners));
   if (schedule.streaming) parts.emplace_back("streaming");
+  if (schedule.streaming_loads) parts.emplace_back("streaming loads");
   if (schedule.prefetch_distance != 0)
     parts.push_back(fmt::format("prefetch {}", schedule.prefetch_distance));
   return fmt::to_string(fmt::join(parts, "; "));

@@ -76,6 +76,8 @@ struct Schedule {
   int owners = 1;
   // Stores bypass the caches where their alignment allows.
   bool streaming = false;
+  // Vector loads do too, which leaves the caches to a scatter's target.
+  bool streaming_loads = false;
   // If not zero, what is loaded this far ahead along `prefetch_axis` is prefetched.
   std::int64_t prefetch_distance = 0;
   int prefetch_axis = 0;

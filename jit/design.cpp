@@ -54,17 +54,21 @@ class Designer {
   }
 
  private:
+  bool only_copies(ir::NodeId id) const {
+    const ir::Node& node = graph_[id];
+    return node.kind == ir::NodeKind::map && node.op == ir::Op::cast &&
+           graph_[node.operands[0].node].dtype == node.dtype;
+  }
+
   void add(const ir::FusedKernel& fused) {
     KernelReport report;
     for (const ir::NodeId id : fused.nodes) {
-      const ir::Node& node = graph_[id];
-      const bool only_copies = node.kind == ir::NodeKind::map && node.op == ir::Op::cast &&
-                               graph_[node.operands[0].node].dtype == node.dtype;
-      if (!only_copies) report.operators.emplace_back(node.name());
+      if (!only_copies(id)) report.operators.emplace_back(graph_[id].name());
     }
     if (report.operators.empty()) report.operators.emplace_back("copy");
     for (const ir::Cut& cut : fused.cuts) {
-      report.cuts.push_back(fmt::format("after {}: {}", graph_[cut.source].name(), cut.why_apart));
+      report.cuts.push_back(fmt::format(
+          "after {}: {}", only_copies(cut.source) ? "copy" : graph_[cut.source].name(), cut.why_apart));
       if (!cut.why_stored.empty() && cut.why_stored != cut.why_apart)
         report.cuts.back() += fmt::format(", and {}", cut.why_stored);
     }

@@ -25,8 +25,9 @@ void check_target(TensorImpl& target) {
     throw ValueError("assign: the target was borrowed through a pointer to const, so it is never written");
   if (target.read_only == lib::ReadOnly::rearranged)
     throw ValueError(
-        "assign: the target is not a view, but a copy made by concat, stack, tile, pad or a reshape that no "
-        "strides can express, so its operands would not see the write; for a tensor of its own, use astype");
+        "assign: the target is not a view, but a copy made by concat, stack, tile, pad, a gather or a "
+        "reshape that no strides can express, so its operands would not see the write; to write at indices "
+        "use index_put, and for a tensor of its own, astype");
   if (!target.storage().device) throw ValueError("assign: the target is a number, which has no memory");
   if (lib::overlaps_itself(target.shape, target.strides))
     throw ValueError(fmt::format("assign: the target, of shape {} and strides {}, overlaps itself",

@@ -40,6 +40,7 @@ class PieceBuilder {
       piece_.outputs.push_back(i);
       piece_.graph.outputs.push_back(ids_[i]);
     }
+    piece_.graph.compute_results_in_place();
   }
 
  private:

@@ -32,8 +32,7 @@ void read_indices(NodeBuilder& builder, ir::Node& node, const Tensor& x, const S
   for (const auto& [axis, indices] : selection.indexed) {
     builder.read(indices, indices.strides());
     const std::int64_t extent = x.shape()[axis];
-    node.indexed.push_back(
-        {extent, extent == 1 ? 1 : x.strides()[axis], selection.operation, selection.check_bounds});
+    node.indexed.push_back({extent, extent == 1 ? 1 : x.strides()[axis], selection.rules});
   }
 }
 
@@ -44,10 +43,11 @@ Tensor gather(const Tensor& x, const Selection& selection) {
   builder.read(x, strides_through(x, selection));
   ir::Node node{.kind = ir::NodeKind::gather, .dtype = x.dtype()};
   read_indices(builder, node, x, selection);
-  if (product(selection.shape) == 0) return no_elements(x.dtype(), builder.device(), selection.shape);
+  if (product(selection.shape) == 0)
+    return rearranged(no_elements(x.dtype(), builder.device(), selection.shape));
   const Dims order = memory_order_of(x, selection);
-  return wrap(lazy_tensor(builder.build(std::move(node), selection.shape, order), selection.shape,
-                          dense_strides(selection.shape, order)));
+  return rearranged(wrap(lazy_tensor(builder.build(std::move(node), selection.shape, order), selection.shape,
+                                     dense_strides(selection.shape, order))));
 }
 
 Tensor scatter(const Tensor& base, const Selection& selection, const Tensor& values, ir::Combiner combiner) {

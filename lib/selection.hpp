@@ -1,8 +1,7 @@
 // Which elements of a tensor some indices pick, and the two nodes that go there: gather and scatter.
 #pragma once
 
-#include "ir/combiner.hpp"
-#include "ir/fault_kind.hpp"
+#include "ir/graph.hpp"
 
 #include <sinter/tensor.hpp>
 
@@ -18,14 +17,13 @@ struct Selection {
     Tensor indices;  // integers, of the selection's shape
   };
 
-  ir::FaultKind operation;
-  bool check_bounds;
+  ir::IndexRules rules;
   Shape shape = {};
   // For each of its axes, the tensor's axis that it goes along, if any.
   Dims along = {};
   std::vector<Indexed> indexed = {};
 
-  std::string_view name() const { return ir::name_of(operation); }
+  std::string_view name() const { return ir::name_of(rules.operation); }
 };
 
 // The selection has elements, so the indexed axes have some too.

@@ -54,6 +54,7 @@ class Scheduler {
     if (kernel_.scatters() && !is_crowded()) {
       reduced_.insert(reduced_.end(), parallel_.begin(), parallel_.end());
       parallel_ = in_memory_order(traffic_, reduced_);
+      schedule_.streaming_loads = !getenv("NS");
       pointwise();
     } else if (parallel_.empty() && !reduced_.empty() && !kernel_.reads_back()) {
       whole_array();
@@ -187,6 +188,8 @@ class Scheduler {
     const int vectors_each = kernel_.reads_back() ? std::min(unroll, 2) : unroll;
     row.threads = std::max(power_of_two_at_least(vectors, 8),
                            power_of_two_at_least(ceil_div(vectors, vectors_each), block_threads));
+
+    if (schedule_.row_start) row.threads = std::max(row.threads, row.width);
 
     const int held = std::clamp<int>(held_elements / row.width, 1, work_ > 128 ? unroll : 16);
     if (kernel_.reads_back() && has_clusters_ && !kernel_.scans() &&

@@ -15,6 +15,8 @@ namespace sinter {
 struct IndexOptions {
   /// When off, the caller promises that every index is in [-n, n). Negative ones still wrap.
   bool check_bounds = true;
+  /// When off, a negative index is out of range.
+  bool wrap = true;
 };
 
 /// NumPy's `x[i, :, j]` is `{i, {}, j}`: an entry for each leading axis, where `{}` takes the whole axis. The
@@ -46,8 +48,9 @@ struct ScatterOptions {
   Combine combine = Combine::set;
   /// Whether the base's element is one of those values. An element that gets none keeps its own either way.
   bool include_self = true;
-  /// As in IndexOptions.
+  // As in IndexOptions.
   bool check_bounds = true;
+  bool wrap = true;
 };
 
 // Each of these gives an updated copy of `base`. The values are converted to its dtype, as by `assign`, and

@@ -34,8 +34,7 @@ State Frame::operands_of(ValueId value) const {
 
 Evaluator::Evaluator(Workbench& bench) : bench_(bench), kernel_(bench.kernel), builder_(bench.builder) {
   for (int word = 0; word < std::ssize(kernel_.buffers); ++word) {
-    const bool written = std::ranges::count(kernel_.stores, word, &Store::buffer) > 0;
-    bench.memory.add_buffer({Space::global, kernel_.buffers[word].dtype, word, written},
+    bench.memory.add_buffer({Space::global, kernel_.buffers[word].dtype, word, kernel_.writes(word)},
                             kernel_.buffers[word].alignment);
   }
   for (const Value& value : kernel_.values)

@@ -42,10 +42,11 @@ int Memory::window(const Site& site) const {
 Instr Memory::access(Code code, int buffer, Index index, Expr mask, int count) {
   const LoopBuffer& memory = builder_.buffer(buffer);
   const bool gathers = indices_.varies_by_lane(index);
-  const bool may_stream =
-      streaming_ && code == Code::store && memory.space == Space::global && builder_.is(mask, true);
+  const bool may_stream = memory.space == Space::global &&
+                          (code == Code::store ? schedule_.streaming && builder_.is(mask, true)
+                                               : code == Code::load && schedule_.streaming_loads);
   std::int64_t alignment = bytes_of(memory.dtype);
-  if (!gathers && (track_alignment_ || may_stream)) {
+  if (!gathers && (schedule_.track_alignment || may_stream)) {
     const std::int64_t elements = std::gcd(std::gcd(index.common_factor(), index.constant), count);
     alignment = std::max(alignment, std::gcd(elements * alignment, properties_[buffer].alignment));
   }

@@ -5,6 +5,7 @@
 #include "ir/combiner.hpp"
 #include "ir/lower/builder.hpp"
 #include "ir/lower/indices.hpp"
+#include "ir/schedule.hpp"
 
 #include <span>
 #include <vector>
@@ -26,8 +27,8 @@ struct Site {
 
 class Memory {
  public:
-  Memory(LoopBuilder& builder, LoopIndices& indices, bool track_alignment, bool streaming)
-      : builder_(builder), indices_(indices), track_alignment_(track_alignment), streaming_(streaming) {}
+  Memory(LoopBuilder& builder, LoopIndices& indices, const Schedule& schedule)
+      : builder_(builder), indices_(indices), schedule_(schedule) {}
 
   // Bool is accepted, and lies in memory as bytes.
   int add_buffer(LoopBuffer buffer, int alignment);
@@ -71,8 +72,7 @@ class Memory {
 
   LoopBuilder& builder_;
   LoopIndices& indices_;
-  bool track_alignment_;
-  bool streaming_;
+  const Schedule& schedule_;
   std::vector<Properties> properties_;
 };
 

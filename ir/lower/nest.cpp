@@ -63,6 +63,7 @@ Point Nest::origin() const {
 std::vector<Stretch> Nest::stretches(const Level& level) {
   const std::int64_t step = level.step();
   if (level.reduced && schedule_.row_start) {
+    ensure(level.threads >= level.width, "a realigned row has too few threads for its ends");
     Stretch ends{&level, 1, 1, true, 1, {}, level.block};
     ends.is_row_ends = true;
     return {ends, stretch(level, level.unroll, level.width, {0, ceil_div(level.extent, step) - 1}, true)};

@@ -10,8 +10,7 @@ constexpr std::int64_t worth_keeping = 10;
 
 bool updates_in_place(const Kernel& kernel) {
   return std::ranges::any_of(kernel.values, [&](const Value& value) {
-    return value.kind == ValueKind::load &&
-           std::ranges::count(kernel.stores, value.number, &Store::buffer) > 0;
+    return value.kind == ValueKind::load && kernel.writes(static_cast<int>(value.number));
   });
 }
 

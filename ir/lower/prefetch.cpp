@@ -25,11 +25,10 @@ Prefetcher::Prefetcher(Workbench& bench, Evaluator& evaluator) : bench_(bench), 
   }
   if (kernel.scatters()) {
     const Store& store = kernel.stores.front();
-    SmallVector<ValueId, 4> inputs = kernel.inputs_of(store);
-    inputs.erase(inputs.begin());
+
     // Another owner's lines are best left with it.
     add_indirect({store.buffer, &store.index, bench.schedule.owners > 1 ? store.condition : always},
-                 std::move(inputs));
+                 kernel.address_of(store));
   }
   std::ranges::sort(addresses_.values);
   addresses_.values.erase(std::ranges::unique(addresses_.values).begin(), addresses_.values.end());
@@ -42,8 +41,13 @@ void Prefetcher::add_indirect(const Stream& stream, SmallVector<ValueId, 4> inpu
           min_table_bytes / bytes_of(kernel.buffers[stream.buffer].dtype))
     return;
   const std::vector<ValueId> needed = kernel.needed_for(std::move(inputs));
-  if (std::ranges::any_of(needed, [&](ValueId id) { return kernel.values[id].kind == ValueKind::part; }))
-    return;
+  // What another block may have overwritten is no longer an index that is safe to follow.
+  const auto is_out_of_reach = [&](ValueId id) {
+    const Value& value = kernel.values[id];
+    return value.kind == ValueKind::part ||
+           (value.kind == ValueKind::load && kernel.writes(static_cast<int>(value.number)));
+  };
+  if (std::ranges::any_of(needed, is_out_of_reach)) return;
   addresses_.values.insert(addresses_.values.end(), needed.begin(), needed.end());
   indirect_.push_back(stream);
 }

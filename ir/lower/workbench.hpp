@@ -11,7 +11,7 @@ struct Workbench {
       : kernel(kernel),
         schedule(schedule),
         indices(builder, schedule.lanes(), schedule.narrow_indices),
-        memory(builder, indices, schedule.track_alignment, schedule.streaming),
+        memory(builder, indices, schedule),
         nest(kernel, schedule, builder, indices) {}
   Workbench(const Workbench&) = delete;
   Workbench& operator=(const Workbench&) = delete;

@@ -18,6 +18,11 @@ using ir::Combiner;
 using ir::FaultKind;
 using lib::Selection;
 
+template <class Options>
+ir::IndexRules rules_of(FaultKind operation, const Options& options) {
+  return {operation, options.check_bounds, options.wrap};
+}
+
 Tensor spread(const Selection& selection, const Tensor& values) {
   return lib::stretch(selection.name(), values, selection.shape);
 }
@@ -96,37 +101,36 @@ Tensor put(const Tensor& given_base, const Selection& selection, const Tensor& g
 Tensor take(const Tensor& x, const Tensor& indices, std::optional<Integer> axis,
             const IndexOptions& options) {
   const Tensor source = axis ? x : lib::flattened("take", x);
-  return lib::gather(source, select_on_axis(Selection{FaultKind::take, options.check_bounds}, source, indices,
-                                            axis.value_or(0)));
+  return lib::gather(
+      source, lib::select_on_axis(rules_of(FaultKind::take, options), source, indices, axis.value_or(0)));
 }
 
 Tensor take_along_axis(const Tensor& x, const Tensor& indices, Integer axis, const IndexOptions& options) {
-  return lib::gather(x, select_along_axis(Selection{FaultKind::take_along_axis, options.check_bounds}, x,
-                                          indices, axis, true));
+  return lib::gather(
+      x, lib::select_along_axis(rules_of(FaultKind::take_along_axis, options), x, indices, axis, true));
 }
 
 Tensor index(const Tensor& x, const IndexList& indices, const IndexOptions& options) {
-  return lib::gather(x, select_by_list(Selection{FaultKind::index, options.check_bounds}, x, indices));
+  return lib::gather(x, lib::select_by_list(rules_of(FaultKind::index, options), x, indices));
 }
 
 Tensor index_add(const Tensor& base, const Tensor& indices, const Tensor& values, Integer axis,
                  const IndexOptions& options) {
-  return put(base, select_on_axis(Selection{FaultKind::index_add, options.check_bounds}, base, indices, axis),
-             values, Combine::add, true);
+  return put(base, lib::select_on_axis(rules_of(FaultKind::index_add, options), base, indices, axis), values,
+             Combine::add, true);
 }
 
 Tensor put_along_axis(const Tensor& base, const Tensor& indices, const Tensor& values, Integer axis,
                       const ScatterOptions& options) {
   return put(base,
-             select_along_axis(Selection{FaultKind::put_along_axis, options.check_bounds}, base, indices,
-                               axis, false),
+             lib::select_along_axis(rules_of(FaultKind::put_along_axis, options), base, indices, axis, false),
              values, options.combine, options.include_self);
 }
 
 Tensor index_put(const Tensor& base, const IndexList& indices, const Tensor& values,
                  const ScatterOptions& options) {
-  return put(base, select_by_list(Selection{FaultKind::index_put, options.check_bounds}, base, indices),
-             values, options.combine, options.include_self);
+  return put(base, lib::select_by_list(rules_of(FaultKind::index_put, options), base, indices), values,
+             options.combine, options.include_self);
 }
 
 }  // namespace sinter

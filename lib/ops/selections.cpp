@@ -18,8 +18,8 @@ Tensor checked_indices(const Selection& selection, const Tensor& indices, std::i
         fmt::format("{}: indices must be integers, not {}; {}", name, to_string(indices.dtype()),
                     indices.dtype() == DType::bool_ ? "for a mask, use where" : "convert with astype"));
   if (const auto known = literal_of(indices);
-      known && (known->as_int() < -extent || known->as_int() >= extent))
-    runtime::raise({static_cast<std::int64_t>(selection.operation), known->as_int(), extent});
+      known && !selection.rules.allowed(extent).contains({known->as_int(), known->as_int()}))
+    runtime::raise({static_cast<std::int64_t>(selection.rules.operation), known->as_int(), extent});
   return ordinary(name, indices);
 }
 
@@ -41,7 +41,8 @@ Selection finished(Selection selection, const Tensor& x, std::size_t trailing) {
 
 }  // namespace
 
-Selection select_by_list(Selection selection, const Tensor& x, const IndexList& indices) {
+Selection select_by_list(ir::IndexRules rules, const Tensor& x, const IndexList& indices) {
+  Selection selection{rules};
   const Name name = selection.name();
   check_tensor(name, x);
   const Shape& extents = x.shape();
@@ -73,15 +74,17 @@ Selection select_by_list(Selection selection, const Tensor& x, const IndexList& 
   return finished(std::move(selection), x, trailing);
 }
 
-Selection select_on_axis(Selection selection, const Tensor& x, const Tensor& indices, std::int64_t axis) {
-  check_tensor(selection.name(), x);
-  IndexList list(check_axis(selection.name(), axis, x.shape().size()));
+Selection select_on_axis(ir::IndexRules rules, const Tensor& x, const Tensor& indices, std::int64_t axis) {
+  const Name name = name_of(rules.operation);
+  check_tensor(name, x);
+  IndexList list(check_axis(name, axis, x.shape().size()));
   list.emplace_back(indices);
-  return select_by_list(std::move(selection), x, list);
+  return select_by_list(rules, x, list);
 }
 
-Selection select_along_axis(Selection selection, const Tensor& x, const Tensor& indices, std::int64_t axis,
+Selection select_along_axis(ir::IndexRules rules, const Tensor& x, const Tensor& indices, std::int64_t axis,
                             bool may_grow) {
+  Selection selection{rules};
   const Name name = selection.name();
   check_tensor(name, x);
   const int indexed = check_axis(name, axis, x.shape().size());

@@ -7,12 +7,10 @@
 
 namespace sinter::lib {
 
-// Each fills in a selection that has only its operation and its option.
-
-Selection select_by_list(Selection selection, const Tensor& x, const IndexList& indices);
-Selection select_on_axis(Selection selection, const Tensor& x, const Tensor& indices, std::int64_t axis);
+Selection select_by_list(ir::IndexRules rules, const Tensor& x, const IndexList& indices);
+Selection select_on_axis(ir::IndexRules rules, const Tensor& x, const Tensor& indices, std::int64_t axis);
 // With `may_grow`, the indices may be longer than `x` on another axis where `x` has extent 1.
-Selection select_along_axis(Selection selection, const Tensor& x, const Tensor& indices, std::int64_t axis,
+Selection select_along_axis(ir::IndexRules rules, const Tensor& x, const Tensor& indices, std::int64_t axis,
                             bool may_grow);
 
 }  // namespace sinter::lib

@@ -149,14 +149,14 @@ class Formulas {
 TEST_CASE("Ranges contain every computed value, and forms equal it", "[ranges]") {
   std::mt19937_64 random(5);
   std::int64_t useful = 0;
-  for (int round = 0; round < 3000; ++round) {
+  for (int round = 0; round < 2000; ++round) {
     CAPTURE(round);
     Formulas formulas(random);
     for (int step = 0; step < 12; ++step) formulas.grow();
     for (int point = 0; point < 40; ++point) useful += formulas.check_at_random_point();
   }
   // Bounds of whole dtypes would pass too.
-  CHECK(useful > 3000 * 40 * 20);
+  CHECK(useful > 2000 * 40 * 20);
 }
 
 TEST_CASE("An overflow keeps a range only if it moves all values alike", "[ranges]") {

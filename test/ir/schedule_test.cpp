@@ -143,7 +143,7 @@ class Case {
               .combiner = combiner,
               .extents = {rows_, columns_},
               .operands = {{ones().node, 0, strides}, values, indices},
-              .indexed = {{4, stride, FaultKind::index_put, true}}};
+              .indexed = {{4, stride, {FaultKind::index_put}}}};
     coalesce(node);
     const std::int64_t elements = node.region(0).reach().size();
     node.operands[0].node = graph_.add(

@@ -39,7 +39,7 @@ class Generator {
       memories_.push_back(random_.one_in(4) ? fresh(shape) * 2 : writable(fresh(shape)));
     for (std::int64_t count = random_.between(2, 6); count > 0; --count) {
       if (random_.one_in(2)) {
-        keep(elementwise(part_of(random_.pick(memories_))));
+        keep(computed_from(part_of(random_.pick(memories_))));
         grow(random_.between(0, 2));
       }
       Expr& memory = memories_[random_.between(0, std::ssize(memories_) - 1)];
@@ -120,11 +120,20 @@ class Generator {
     const std::int64_t kind = random_.between(0, x.ndim() == 0 ? 4 : 16);
     if (kind < 5) return elementwise(x);
     if (kind < 8) return view(x);
-    if (kind < 9) return joined(x);
-    if (kind < 12) return reduced(x);
-    if (kind < 14) return gathered(x);
-    if (kind < 15) return scanned(x);
-    return scattered(x);
+    return restructured(x);
+  }
+
+  // Never a view.
+  std::optional<Expr> computed_from(const Expr& x) {
+    return random_.one_in(2) ? elementwise(x) : restructured(x);
+  }
+
+  Expr restructured(const Expr& x) {
+    const std::int64_t kind = random_.between(0, 8);
+    if (kind < 1) return joined(x);
+    if (kind < 4) return reduced(x);
+    if (kind < 6) return gathered(x);
+    return kind < 7 ? scanned(x) : scattered(x);
   }
 
   std::optional<Expr> elementwise(const Expr& x) {
@@ -338,6 +347,8 @@ class Generator {
 
   Expr written(const Expr& memory) {
     if (random_.one_in(4)) return assign(memory, std::identity(), scattered(memory));
+    if (const Expr earlier = recent(); earlier.shape() == memory.shape() && random_.one_in(3))
+      return assign(memory, std::identity(), earlier);
     const Ints extents = random_.one_in(3) ? memory.shape() : window_extents(memory.shape());
     const View place = window(memory.shape(), extents);
     // The source often overlaps the target, exactly or not.

@@ -187,6 +187,21 @@ TEST_CASE("check_bounds drops the check and keeps the wrap", "[ranges]") {
          index_put(table(50), {indices}, 1, {.combine = sn::Combine::add, .check_bounds = false})});
 }
 
+TEST_CASE("without the wrap, a negative index is out of range", "[ranges]") {
+  const sn::IndexOptions strict{.wrap = false};
+  on_each_device([&](const Place& place) {
+    const Tensor x = sn::tensor({5, 6, 7}).to(place.device);
+    const Tensor good = sn::tensor({2, 0}).to(place.device);
+    CHECK_FALSE(report_for(sn::take(x, good, 0, strict), 3).wraps);
+    CHECK(values_of(sn::take(x, good, 0, strict)) == Values{7, 5});
+    CHECK_ERROR(values_of(sn::take(x, good - 1, 0, strict)), IndexError, "take", "-1", "3");
+    CHECK_ERROR(values_of(sn::take(x, sn::arange(-1, 1, 1, int64, place.device), 0, strict)), IndexError,
+                "-1");
+    CHECK_ERROR(values_of(sn::index_put(x, {good - 2}, 0, {.wrap = false})), IndexError, "index_put", "-2");
+    CHECK_ERROR(sn::take(x, -1, 0, strict), IndexError, "-1");
+  });
+}
+
 TEST_CASE("300 table sizes share a few kernels, and each wraps at its own size", "[ranges]") {
   on_each_device([](const Place& place) {
     const Tensor all = build({table(1000)}, place.device)[0];

@@ -41,6 +41,12 @@ TEST_CASE("rows of narrow floats", "[reductions][rows]") {
   check_both(whole_numbers(shape, bfloat16), {-1});
 }
 
+TEST_CASE("rows of odd length, which start at every alignment", "[reductions][rows]") {
+  const DType dtype = GENERATE(uint8, bfloat16, float32);
+  const Expr x = Random().integers(dtype, {19, GENERATE(501, 2049)}, 0, 3);
+  check({reduce("sum", x, {1}), reduce("argmax", x, {1}), x - reshape(reduce("max", x, {1}), {19, 1})});
+}
+
 TEST_CASE("columns", "[reductions][columns]") {
   const Ints shape =
       GENERATE(Ints{2, 5000}, Ints{7, 3}, Ints{100, 1003}, Ints{1025, 256}, Ints{4099, 33}, Ints{50001, 3});
@@ -168,6 +174,13 @@ TEST_CASE("empty and 0-d tensors", "[reductions][dtypes]") {
   for (const std::string_view name : {"sum", "prod", "mean", "var", "logsumexp", "any", "all"})
     outputs.push_back(reduce(name, no_columns, {1}));
   for (const std::string_view name : reduction_names(float32)) outputs.push_back(reduce(name, scalar));
+  check(outputs);
+}
+
+TEST_CASE("many reductions down columns fit in a GPU block's shared memory", "[reductions][layouts]") {
+  const Expr x = Random().reals(GENERATE(float32, float64), {600, 512});
+  Exprs outputs;
+  for (int k = 1; k <= 16; ++k) outputs.push_back(reduce(k % 2 == 0 ? "var" : "sum", x * k, {0}));
   check(outputs);
 }
 

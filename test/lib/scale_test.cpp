@@ -144,6 +144,19 @@ TEST_CASE("a long chain through views and reductions", "[scale][deep]") {
   });
 }
 
+TEST_CASE("a hundred reshapes of transposes, whose divisions nest", "[scale][deep]") {
+  on_cpu([](const Place&) {
+    sn::Tensor x = sn::arange(210) + 0;
+    sn::eval(x);
+    std::int64_t source = 1;
+    for (int step = 0; step < 100; ++step) {
+      x = sn::reshape(sn::transpose(sn::reshape(x, {6, 35})), {210});
+      source = source % 6 * 35 + source / 6;
+    }
+    CHECK(x.to_vector<std::int64_t>()[1] == source);
+  });
+}
+
 TEST_CASE("thousands of inputs", "[scale][wide]") {
   on_each_fast_device([](const Place& place) {
     constexpr int count = 3000;

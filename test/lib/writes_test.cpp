@@ -314,6 +314,26 @@ TEST_CASE("every owner outlives the write that reads its memory", "[writes]") {
   });
 }
 
+TEST_CASE("a result that fills an unread argument is computed there, with no temporary", "[writes]") {
+  const auto f = sn::jit(
+      [](const Tensor& x, const Tensor& i, const Tensor& counts, const Tensor& doubled, const Tensor& again) {
+        const Tensor added = sn::index_add(x, i, 1);
+        sn::assign(counts, added);
+        sn::assign(doubled, sn::flip(added) * 2);
+        sn::assign(again, added);
+      });
+  on_each_device([&](const Place& place) {
+    const Tensor x = sn::tensor({1, 2, 3}).to(place.device), i = sn::tensor({2, 2, 0}).to(place.device);
+    const auto fresh = [&] { return sn::empty({3}, x.dtype(), place.device); };
+    const Tensor counts = fresh(), doubled = fresh(), again = fresh();
+    CHECK(f.explain(x, i, counts, doubled, again).temporary_bytes == 0);
+    f(x, i, counts, doubled, again);
+    CHECK(values_of(sn::stack({x, counts, doubled, again})) == Values{1, 2, 3, 2, 2, 5, 10, 4, 4, 2, 2, 5});
+    f(x, i, i, doubled, x);
+    CHECK(values_of(sn::stack({x, i, doubled})) == Values{2, 2, 5, 2, 2, 5, 10, 4, 4});
+  });
+}
+
 TEST_CASE("a loop's lazy state is not recomputed from its start on every turn", "[writes]") {
   on_cpu([](const Place&) {
     const int form = GENERATE(0, 1, 2);
