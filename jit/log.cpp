@@ -5,7 +5,11 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstdlib>
+#include <memory>
+#include <mutex>
+#include <optional>
 #include <string>
 
 namespace sinter::runtime {
@@ -36,10 +40,46 @@ spdlog::logger& logger() {
   return *instance;
 }
 
+using Sink = std::function<void(LogLevel, std::string_view)>;
+
+struct HostLog {
+  // Nothing if the host has given no sink. It spares a message that is not wanted the lock.
+  std::atomic<std::optional<LogLevel>> least;
+  // Recursive, and the sink shared, so that a sink may replace itself.
+  std::recursive_mutex mutex;
+  std::shared_ptr<const Sink> sink;
+};
+
+HostLog& host_log() {
+  static auto* const instance = new HostLog;
+  return *instance;
+}
+
 }  // namespace
 
-bool logs(LogLevel level) { return logger().should_log(level_of(level)); }
+bool logs(LogLevel level) {
+  const std::optional<LogLevel> least = host_log().least.load(std::memory_order_relaxed);
+  return least ? level >= *least : logger().should_log(level_of(level));
+}
 
-void write_log(LogLevel level, std::string_view message) { logger().log(level_of(level), message); }
+void write_log(LogLevel level, std::string_view message) {
+  const std::scoped_lock lock(host_log().mutex);
+  if (!logs(level)) return;
+  const std::shared_ptr<const Sink> sink = host_log().sink;
+  if (!sink) return logger().log(level_of(level), message);
+  try {
+    (*sink)(level, message);
+  } catch (...) {  // NOLINT(bugprone-empty-catch): there is nowhere left to report it
+  }
+}
 
 }  // namespace sinter::runtime
+
+void sinter::set_log_sink(runtime::Sink sink, LogLevel least) {
+  // The old sink dies after the lock, since that runs the host's destructors.
+  auto other = sink ? std::make_shared<const runtime::Sink>(std::move(sink)) : nullptr;
+  runtime::HostLog& log = runtime::host_log();
+  const std::scoped_lock lock(log.mutex);
+  log.least = other ? std::optional(least) : std::nullopt;
+  log.sink.swap(other);
+}

@@ -1,15 +1,15 @@
-// The library's log: silent unless the environment variable SINTER_LOG names a level.
+// The library's log: silent unless the host gives a sink or the environment variable SINTER_LOG names a
+// level.
 #pragma once
+
+#include <sinter/log.hpp>
 
 #include <fmt/core.h>
 
-#include <cstdint>
 #include <string_view>
 #include <utility>
 
 namespace sinter::runtime {
-
-enum class LogLevel : std::uint8_t { trace, debug, info, warning };
 
 bool logs(LogLevel level);
 void write_log(LogLevel level, std::string_view message);

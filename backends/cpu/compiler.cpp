@@ -47,7 +47,7 @@ Compiler* load_compiler() {
         "-Dllvm=enabled, or choose the interpreter with Options::cpu_isa or SINTER_CPU_ISA",
         dlerror()));
   }
-  runtime::log(runtime::LogLevel::info, "loaded {}", path.string());
+  runtime::log(LogLevel::info, "loaded {}", path.string());
   return reinterpret_cast<decltype(&sinter_make_compiler)>(make)();
 }
 

@@ -67,7 +67,7 @@ class Backend final : public runtime::Backend {
       require_driver_support();
       return true;
     } catch (const std::exception& error) {
-      runtime::log(runtime::LogLevel::info, "{}", error.what());
+      runtime::log(LogLevel::info, "{}", error.what());
       return false;
     }
   }

@@ -66,7 +66,7 @@ struct Nvrtc {
     architectures.resize(count);
     check(nvrtcGetSupportedArchs(architectures.data()));
     open_builtins();
-    runtime::log(runtime::LogLevel::info, "opened NVRTC {}.{}", major, minor);
+    runtime::log(LogLevel::info, "opened NVRTC {}.{}", major, minor);
   }
 
   void* find(const char* name) const {

@@ -80,7 +80,7 @@ Gpu::Gpu(const GpuInfo& info, std::int64_t pool_limit) : info_(info) {
   properties.location.id = info.ordinal;
   driver().cuMemPoolCreate(&pool_, &properties);
   limit_pool(pool_limit);
-  runtime::log(runtime::LogLevel::info, "started cuda:{}: sm_{} with {} MiB", info.ordinal, info.architecture,
+  runtime::log(LogLevel::info, "started cuda:{}: sm_{} with {} MiB", info.ordinal, info.architecture,
                info.memory_bytes >> 20);
 }
 
@@ -117,7 +117,7 @@ void Gpu::free(CUdeviceptr address, std::int64_t bytes, CUstream stream) noexcep
     count_in_use(-bytes);
   } catch (const std::exception& error) {
     // The driver has shut down, or the context is lost. Either way the memory has gone with it.
-    runtime::log(runtime::LogLevel::debug, "{}", error.what());
+    runtime::log(LogLevel::debug, "{}", error.what());
   }
 }
 

@@ -10,6 +10,7 @@
 #include <sinter/explain.hpp>
 #include <sinter/indexing.hpp>
 #include <sinter/jit.hpp>
+#include <sinter/log.hpp>
 #include <sinter/nn.hpp>
 #include <sinter/reductions.hpp>
 #include <sinter/scans.hpp>

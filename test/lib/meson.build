@@ -8,6 +8,7 @@ api_test_sources += files(
   'in_place_test.cpp',
   'index_errors_test.cpp',
   'jit_test.cpp',
+  'log_test.cpp',
   'pitfalls_test.cpp',
   'random_graphs_test.cpp',
   'ranges_test.cpp',
