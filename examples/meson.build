@@ -9,3 +9,7 @@ test(
 if stb_dep.found()
   subdir('palette')
 endif
+
+if cudart_dep.found()
+  subdir('cuda_host')
+endif

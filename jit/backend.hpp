@@ -19,9 +19,14 @@ struct Schedule;
 namespace sinter::runtime {
 
 // Device memory, aligned to at least `allocation_alignment`, that goes back to its pool with the last copy.
-// On a GPU that happens in stream order, so it may be let go while kernels that use it are still queued.
+// It may be let go while kernels that use it are still queued.
 using Allocation = std::shared_ptr<void>;
-inline constexpr int allocation_alignment = 64;
+inline constexpr int allocation_alignment = Allocator::alignment;
+
+// What keeps memory alive: an Allocation, or what a queue has adopted.
+using Owner = std::shared_ptr<const void>;
+
+enum class Use : std::uint8_t { read, write };
 
 // A compiled kernel. It may be destroyed while its launches are still queued.
 class Executable {
@@ -56,6 +61,11 @@ class Queue {
 
   // Throws MemoryError, naming the size and the device, if there is no room. Zero bytes give a null pointer.
   virtual Allocation allocate(std::int64_t bytes) = 0;
+  // Wraps the host's owner of borrowed memory, so that it too is kept until the work that uses it is over.
+  virtual Owner adopt(Owner owner) = 0;
+  // Comes before any work on memory that this queue has not just allocated. It puts that work after what
+  // other queues of the device do to the memory.
+  virtual void announce(const Owner& memory, Use use) = 0;
 
   // The kernel comes from this queue's target. A CPU throws the kernel's fault from here.
   virtual void launch(const Executable& kernel, std::span<const std::uint64_t> words,

@@ -1,6 +1,7 @@
 jit_lib = static_library(
   'sinter_jit',
   files(
+    'allocator.cpp',
     'design.cpp',
     'exit.cpp',
     'fault.cpp',
@@ -9,6 +10,7 @@ jit_lib = static_library(
     'plan.cpp',
     'plan_cache.cpp',
     'temporaries.cpp',
+    'workers.cpp',
   ),
   dependencies: [ir_dep, spdlog_dep, tbb_dep, threads_dep],
   kwargs: layer,

@@ -144,8 +144,8 @@ lib::Piece prepare_write(TensorImpl& target, Tensor source) {
 void copy_across_devices(TensorImpl& target, TensorImpl& source) {
   lib::evaluate(name, std::array{&target.storage(), &source.storage()});
   target.prepare_to_write();
-  lib::copy_bytes(target.address(target.offset), *target.storage().device, source.address(source.offset),
-                  *source.storage().device, lib::byte_size(target.size(), target.dtype()));
+  lib::copy_bytes(target.memory_at(target.offset), source.memory_at(source.offset),
+                  lib::byte_size(target.size(), target.dtype()));
 }
 
 }  // namespace

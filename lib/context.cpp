@@ -62,14 +62,16 @@ const runtime::Target& lib::target_for(const std::string& name, Device device) {
   return *target;
 }
 
-void lib::copy_bytes(void* to, Device to_device, const void* from, Device from_device, std::int64_t bytes) {
+void lib::copy_bytes(const Memory& to, const Memory& from, std::int64_t bytes) {
+  announce(from, runtime::Use::read);
+  announce(to, runtime::Use::write);
   detail::ContextImpl& context = current_context();
-  if (to_device == from_device) return context.queue(to_device).copy(to, from, bytes);
-  if (from_device == Device::cpu()) return context.queue(to_device).upload(to, from, bytes);
-  if (to_device == Device::cpu()) return context.queue(from_device).download(to, from, bytes);
+  if (to.device == from.device) return context.queue(to.device).copy(to.data, from.data, bytes);
+  if (from.device == Device::cpu()) return context.queue(to.device).upload(to.data, from.data, bytes);
+  if (to.device == Device::cpu()) return context.queue(from.device).download(to.data, from.data, bytes);
   const runtime::Allocation staging = context.queue(Device::cpu()).allocate(bytes);
-  context.queue(from_device).download(staging.get(), from, bytes);
-  context.queue(to_device).upload(to, staging.get(), bytes);
+  context.queue(from.device).download(staging.get(), from.data, bytes);
+  context.queue(to.device).upload(to.data, staging.get(), bytes);
 }
 
 Context::Context(const Options& options) : impl_(std::make_shared<detail::ContextImpl>(options)) {

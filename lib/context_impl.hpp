@@ -59,7 +59,16 @@ inline Memory memory_of(runtime::Allocation allocation, Device device) {
   return {data, device, std::move(allocation)};
 }
 
+inline Memory host_memory(void* data) { return {static_cast<std::byte*>(data)}; }
+
+// Must come before the current context queues work on memory that it has not just allocated. Memory that was
+// borrowed without an owner is the host's to order.
+inline void announce(const Memory& memory, runtime::Use use) {
+  if (memory.device.type() != DeviceType::cpu && memory.owner)
+    current_context().queue(memory.device).announce(memory.owner, use);
+}
+
 // Ordered with the kernels of both devices.
-void copy_bytes(void* to, Device to_device, const void* from, Device from_device, std::int64_t bytes);
+void copy_bytes(const Memory& to, const Memory& from, std::int64_t bytes);
 
 }  // namespace sinter::lib

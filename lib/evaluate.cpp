@@ -55,9 +55,7 @@ void make_transfer(Expression& transfer, const Ref<Expression>& source) {
   const Memory from = source->state().memory;
   const std::int64_t bytes = byte_size(transfer.elements(), transfer.node.dtype);
   Memory to = memory_of(current_context().queue(*transfer.device).allocate(bytes), *transfer.device);
-  copy_bytes(to.data, to.device,
-             from.data + transfer.node.operands[0].offset * ir::bytes_of(transfer.node.dtype), from.device,
-             bytes);
+  copy_bytes(to, from.at(transfer.node.operands[0].offset * ir::bytes_of(transfer.node.dtype)), bytes);
   transfer.settle(std::move(to));
 }
 
@@ -110,6 +108,7 @@ std::vector<runtime::Allocation> run(Piece& piece, Device device) {
   const auto plan = lazy_plans().find_or_make<runtime::Plan>(key, [&] {
     return runtime::Plan(piece.graph, static_cast<int>(piece.words.size()), queue.target(), settings);
   });
+  for (const Memory& input : piece.inputs) announce(input, runtime::Use::read);
   return plan->run(queue, piece.words);
 }
 

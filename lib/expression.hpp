@@ -18,7 +18,10 @@ namespace sinter::lib {
 struct Memory {
   std::byte* data = nullptr;
   Device device = {};
+  // On a GPU, null or from one of the device's queues.
   std::shared_ptr<const void> owner = {};
+
+  Memory at(std::int64_t bytes) const { return {data + bytes, device, owner}; }
 };
 
 // A kernel's input starts at the part that is read, so that slices taken at different places share a plan.

@@ -25,6 +25,14 @@ struct Compiled {
   std::optional<runtime::Plan> plan;
 };
 
+void announce_reads(const lib::TracedFunction& function, const Bindings& bindings) {
+  for (TensorImpl* input : bindings.inputs)
+    if (const lib::Storage& storage = input->storage();
+        storage.is_ready() && storage.device == function.device)
+      lib::announce(storage.memory(), runtime::Use::read);
+  for (const lib::Memory& constant : function.piece->inputs) lib::announce(constant, runtime::Use::read);
+}
+
 // Numbers the values that only their own operator== can compare, so that they fit in a key.
 class OpaqueValues {
  public:
@@ -87,6 +95,7 @@ class PlanTable::Impl {
     for (const int input : function.written) bindings.inputs[input]->prepare_to_write();
     std::vector<runtime::Allocation> memory;
     if (compiled->plan) {
+      if (function.device != Device::cpu()) announce_reads(function, bindings);
       const runtime::Words& constants = function.piece->words;
       for (std::size_t word = bindings.words.size(); word < constants.size(); ++word)
         bindings.words.push_back(constants[word]);

@@ -185,7 +185,7 @@ ir::Scalar read_scalar(const Memory& memory, DType dtype) {
   if (memory.data == nullptr) return {dtype};  // of an earlier piece that is only being explained
   if (memory.device == Device::cpu()) return ir::Scalar::load(dtype, memory.data);
   std::uint64_t bits = 0;
-  copy_bytes(&bits, Device::cpu(), memory.data, memory.device, ir::bytes_of(dtype));
+  copy_bytes(host_memory(&bits), memory, ir::bytes_of(dtype));
   return ir::Scalar::load(dtype, &bits);
 }
 

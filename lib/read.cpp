@@ -69,7 +69,9 @@ const void* Tensor::address(DType expected) const {
   if (dtype() != expected)
     throw DTypeError(
         fmt::format("data: the tensor holds {}, not {}", to_string(dtype()), to_string(expected)));
-  return size() == 0 ? nullptr : evaluated(*this).address(impl_->offset);
+  if (size() == 0) return nullptr;
+  lib::announce(evaluated(*this).storage().memory(), runtime::Use::read);
+  return impl_->address(impl_->offset);
 }
 
 void Tensor::read(DType as, void* container, void* (*make_room)(void*, std::size_t)) const {
@@ -86,15 +88,14 @@ void Tensor::read(DType as, void* container, void* (*make_room)(void*, std::size
     throw MemoryError(fmt::format("{}: out of memory for {} bytes on the host", name, bytes));
   }
   if (as == dtype() && as != DType::bool_ && lib::is_row_major(shape(), strides()))
-    return lib::copy_bytes(to, Device::cpu(), tensor.address(tensor.offset), device(), bytes);
+    return lib::copy_bytes(lib::host_memory(to), tensor.memory_at(tensor.offset), bytes);
   if (device() == Device::cpu()) return gather(tensor, tensor.address(tensor.offset), to, as);
 
   const lib::Reach reach = tensor.reach();
   const int element_bytes = ir::bytes_of(dtype());
   const lib::Memory host = lib::memory_of(
       lib::current_context().queue(Device::cpu()).allocate(reach.size() * element_bytes), Device::cpu());
-  lib::copy_bytes(host.data, host.device, tensor.address(reach.begin), device(),
-                  reach.size() * element_bytes);
+  lib::copy_bytes(host, tensor.memory_at(reach.begin), reach.size() * element_bytes);
   gather(tensor, host.data + (tensor.offset - reach.begin) * element_bytes, to, as);
 }
 

@@ -18,6 +18,7 @@ namespace sinter {
 
 using detail::TensorImpl;
 using lib::impl_of;
+using lib::Name;
 
 TensorImpl* Tensor::weak(bool value) {
   return lib::literal_tensor(ir::Scalar::of_int(DType::bool_, value ? 1 : 0)).leak();
@@ -68,35 +69,40 @@ Tensor Tensor::to(Device device) const {
 
 namespace {
 
-void check_strides(const Shape& shape, const Strides& strides, DType dtype) {
+void check_strides(Name name, const Shape& shape, const Strides& strides, DType dtype) {
   if (strides.size() != shape.size())
-    throw ShapeError(fmt::format("borrow: shape {} needs {} strides, but {} has {}", to_string(shape),
+    throw ShapeError(fmt::format("{}: shape {} needs {} strides, but {} has {}", name, to_string(shape),
                                  shape.size(), to_string(strides), strides.size()));
   __int128_t span = 1;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     const __int128_t stride = strides[axis];
     span += std::max<std::int64_t>(shape[axis] - 1, 0) * (stride < 0 ? -stride : stride);
     if (span > ir::highest(DType::int64) >> std::countr_zero<unsigned>(ir::bytes_of(dtype)))
-      throw ShapeError(fmt::format("borrow: shape {} with strides {} reaches more bytes than int64 can count",
-                                   to_string(shape), to_string(strides)));
+      throw ShapeError(fmt::format("{}: shape {} with strides {} reaches more bytes than int64 can count",
+                                   name, to_string(shape), to_string(strides)));
   }
 }
 
-void check_pointer(const void* data, DType dtype, const Shape& shape) {
+void check_pointer(Name name, const void* data, DType dtype, const Shape& shape) {
   if (data == nullptr)
-    throw ValueError(fmt::format("borrow: the pointer is null, but shape {} has elements", to_string(shape)));
+    throw ValueError(
+        fmt::format("{}: the pointer is null, but shape {} has elements", name, to_string(shape)));
   if ((runtime::word_of(data) & (ir::bytes_of(dtype) - 1)) != 0)
-    throw ValueError(fmt::format("borrow: {} elements must be aligned to {} bytes, but the pointer is {}",
+    throw ValueError(fmt::format("{}: {} elements must be aligned to {} bytes, but the pointer is {}", name,
                                  to_string(dtype), ir::bytes_of(dtype), data));
 }
 
 }  // namespace
 
-Tensor detail::borrow(const void* data, bool writable, DType dtype, const Shape& shape,
-                      const Strides* strides, const BorrowOptions& options) {
-  ir::check_dtype("borrow", dtype);
-  lib::check_shape("borrow", shape);
-  if (options.device != Device::cpu()) lib::current_context().queue(options.device);
+Tensor lib::borrow(Name name, const void* data, bool writable, DType dtype, const Shape& shape,
+                   const Strides* strides, const BorrowOptions& options) {
+  ir::check_dtype(name, dtype);
+  lib::check_shape(name, shape);
+  runtime::Owner owner = options.owner;
+  if (options.device != Device::cpu()) {
+    runtime::Queue& queue = lib::current_context().queue(options.device);
+    if (owner) owner = queue.adopt(std::move(owner));
+  }
   lib::Ref<TensorImpl> tensor = TensorImpl::make();
   tensor->shape = shape;
   if (strides != nullptr) {
@@ -104,9 +110,9 @@ Tensor detail::borrow(const void* data, bool writable, DType dtype, const Shape&
   } else {
     tensor->strides = lib::row_major_strides(shape);
   }
-  check_strides(shape, tensor->strides, dtype);
+  check_strides(name, shape, tensor->strides, dtype);
   const lib::Reach reach = tensor->reach();
-  if (reach.size() > 0) check_pointer(data, dtype, shape);
+  if (reach.size() > 0) check_pointer(name, data, dtype, shape);
 
   tensor->offset = -reach.begin;
   tensor->read_only = writable ? lib::ReadOnly::no : lib::ReadOnly::const_memory;
@@ -116,8 +122,13 @@ Tensor detail::borrow(const void* data, bool writable, DType dtype, const Shape&
   storage.elements = reach.size();
   storage.is_borrowed = true;
   auto* lowest = static_cast<std::byte*>(const_cast<void*>(data)) + reach.begin * ir::bytes_of(dtype);
-  storage.start_with(lib::Memory{lowest, options.device, options.owner});
+  storage.start_with(lib::Memory{lowest, options.device, std::move(owner)});
   return lib::wrap(std::move(tensor));
+}
+
+Tensor detail::borrow(const void* data, bool writable, DType dtype, const Shape& shape,
+                      const Strides* strides, const BorrowOptions& options) {
+  return lib::borrow("borrow", data, writable, dtype, shape, strides, options);
 }
 
 Tensor empty(const Shape& shape, DType dtype, Device device) {

@@ -69,6 +69,7 @@ void Storage::settle() {
 }
 
 void Storage::prepare_to_write(Reach written) {
+  announce(memory_, runtime::Use::write);
   if (!has_readers()) return;
   const std::scoped_lock guard(lock_);
   if (!expression_) return;

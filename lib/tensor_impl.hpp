@@ -6,6 +6,7 @@
 #include "lib/expression.hpp"
 #include "lib/layout.hpp"
 
+#include <sinter/create.hpp>
 #include <sinter/tensor.hpp>
 
 #include <mutex>
@@ -41,7 +42,8 @@ class Storage {
   bool has_readers() const { return has_expression_.load(std::memory_order_acquire); }
   // Takes the memory of its expression, which has been evaluated.
   void settle();
-  // Gives the expressions that may still read these elements a copy of what they read.
+  // Announces the write, and gives the expressions that may still read these elements a copy of what they
+  // read.
   void prepare_to_write(Reach elements);
 
   DType dtype = DType::float32;
@@ -98,6 +100,9 @@ struct TensorImpl : lib::Counted {
   std::byte* address(std::int64_t element) {
     return storage().memory().data + element * ir::bytes_of(dtype());
   }
+  lib::Memory memory_at(std::int64_t element) {
+    return storage().memory().at(element * ir::bytes_of(dtype()));
+  }
 
   Shape shape;
   Strides strides;
@@ -141,5 +146,8 @@ inline Tensor handle_on(TensorImpl& impl) { return wrap(Ref<TensorImpl>::share(&
 // A dense tensor whose storage is the expression.
 Ref<TensorImpl> lazy_tensor(Ref<Expression> expression, const Shape& shape, const Strides& strides);
 Ref<TensorImpl> literal_tensor(ir::Scalar value);
+// Row-major if `strides` is null.
+Tensor borrow(Name name, const void* data, bool writable, DType dtype, const Shape& shape,
+              const Strides* strides, const BorrowOptions& options);
 
 }  // namespace sinter::lib

@@ -59,7 +59,7 @@ api_tests = executable(
   api_test_sources,
   link_whole: test_main,
   link_with: test_support,
-  dependencies: [sinter_dep, fmt_dep, threads_dep, catch2_dep],
+  dependencies: [sinter_dep, fmt_dep, threads_dep, catch2_dep, cudart_dep, dlpack_dep],
   kwargs: test_target,
 )
 

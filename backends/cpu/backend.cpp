@@ -23,7 +23,7 @@ class Backend final : public runtime::Backend {
   std::unique_ptr<runtime::Queue> open(int ordinal, const Options& options) override {
     if (ordinal != 0)
       throw DeviceError(fmt::format("there is one cpu device, but number {} was asked for", ordinal));
-    return make_queue(*targets_.at(choose_isa(options.cpu_isa).id), pool_, options.threads);
+    return make_queue(*targets_.at(choose_isa(options.cpu_isa).id), pool_, options);
   }
 
   bool is_available(int ordinal, const Options& options) noexcept override {

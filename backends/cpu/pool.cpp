@@ -1,6 +1,7 @@
 #include "backends/cpu/pool.hpp"
 
-#include <fmt/format.h>
+#include "jit/allocator.hpp"
+
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -54,8 +55,7 @@ runtime::Allocation Pool::allocate(std::int64_t bytes) {
     empty();
     block = obtain(size);
   }
-  if (block == nullptr)
-    throw MemoryError(fmt::format("out of memory: cannot allocate {} bytes on cpu", bytes));
+  if (block == nullptr) runtime::throw_out_of_memory(bytes, Device::cpu());
   return {block, [this, size](void* address) { give_back(address, size); }};
 }
 

@@ -1,4 +1,4 @@
-// The CPU's queue holds nothing back: each call does its work, on oneTBB's threads if there is enough of it.
+// The CPU's queue holds nothing back: each call does its work, on several threads if there is enough of it.
 #pragma once
 
 #include "backends/cpu/pool.hpp"
@@ -8,7 +8,6 @@
 
 namespace sinter::cpu {
 
-// `threads` is as in Options.
-std::unique_ptr<runtime::Queue> make_queue(const runtime::Target& target, Pool& pool, int threads);
+std::unique_ptr<runtime::Queue> make_queue(const runtime::Target& target, Pool& pool, const Options& options);
 
 }  // namespace sinter::cpu

@@ -56,9 +56,9 @@ class Target final : public runtime::Target {
 
 class Backend final : public runtime::Backend {
  public:
-  std::unique_ptr<runtime::Queue> open(int ordinal, const Options& /*options*/) override {
-    Gpu& gpu = start(find_gpu(ordinal));
-    return make_queue(gpu, target_for(gpu.info().architecture));
+  std::unique_ptr<runtime::Queue> open(int ordinal, const Options& options) override {
+    Gpu& gpu = start(ordinal);
+    return make_queue(gpu, target_for(gpu.info().architecture), options);
   }
 
   bool is_available(int ordinal, const Options& /*options*/) noexcept override {
@@ -80,7 +80,7 @@ class Backend final : public runtime::Backend {
   void limit_pools(std::int64_t bytes) override {
     const std::scoped_lock lock(mutex_);
     pool_limit_ = bytes;
-    for (auto& [ordinal, gpu] : gpus_) gpu.limit_pool(bytes);
+    for (auto& [ordinal, gpu] : gpus_) gpu.pool()->set_limit(bytes);
   }
 
   void empty_pools() override {
@@ -88,9 +88,10 @@ class Backend final : public runtime::Backend {
   }
 
  private:
-  Gpu& start(const GpuInfo& info) {
+  Gpu& start(int ordinal) {
     const std::scoped_lock lock(mutex_);
-    return gpus_.try_emplace(info.ordinal, info, pool_limit_).first->second;
+    if (const auto started = gpus_.find(ordinal); started != gpus_.end()) return started->second;
+    return gpus_.try_emplace(ordinal, find_gpu(ordinal), pool_limit_).first->second;
   }
 
   std::vector<Gpu*> started_gpus() {

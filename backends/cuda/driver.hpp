@@ -7,39 +7,51 @@
 namespace sinter::cuda {
 
 // Each function with the version of CUDA whose signature it is called by.
-#define SINTER_DRIVER_FUNCTIONS(X)  \
-  X(cuCtxGetCurrent, 4000)          \
-  X(cuCtxPopCurrent, 4000)          \
-  X(cuCtxPushCurrent, 4000)         \
-  X(cuDeviceGet, 2000)              \
-  X(cuDeviceGetAttribute, 2000)     \
-  X(cuDeviceGetCount, 2000)         \
-  X(cuDevicePrimaryCtxRetain, 7000) \
-  X(cuDeviceTotalMem, 3020)         \
-  X(cuDriverGetVersion, 2020)       \
-  X(cuEventCreate, 2000)            \
-  X(cuEventDestroy, 4000)           \
-  X(cuEventQuery, 2000)             \
-  X(cuEventRecord, 2000)            \
-  X(cuFuncSetAttribute, 9000)       \
-  X(cuGetErrorName, 6000)           \
-  X(cuGetErrorString, 6000)         \
-  X(cuInit, 2000)                   \
-  X(cuLaunchKernel, 4000)           \
-  X(cuMemAllocFromPoolAsync, 11020) \
-  X(cuMemFreeAsync, 11020)          \
-  X(cuMemFreeHost, 2000)            \
-  X(cuMemHostAlloc, 2020)           \
-  X(cuMemPoolCreate, 11020)         \
-  X(cuMemPoolSetAttribute, 11020)   \
-  X(cuMemPoolTrimTo, 11020)         \
-  X(cuMemcpyDtoDAsync, 3020)        \
-  X(cuMemcpyDtoHAsync, 3020)        \
-  X(cuMemcpyHtoDAsync, 3020)        \
-  X(cuModuleGetFunction, 2000)      \
-  X(cuModuleLoadData, 2000)         \
-  X(cuModuleUnload, 2000)           \
-  X(cuStreamSynchronize, 2000)
+#define SINTER_DRIVER_FUNCTIONS(X)            \
+  X(cuCtxGetCurrent, 4000)                    \
+  X(cuCtxGetId, 12000)                        \
+  X(cuCtxPopCurrent, 4000)                    \
+  X(cuCtxPushCurrent, 4000)                   \
+  X(cuCtxSynchronize, 2000)                   \
+  X(cuDeviceGet, 2000)                        \
+  X(cuDeviceGetAttribute, 2000)               \
+  X(cuDeviceGetCount, 2000)                   \
+  X(cuDevicePrimaryCtxRetain, 7000)           \
+  X(cuDeviceTotalMem, 3020)                   \
+  X(cuDriverGetVersion, 2020)                 \
+  X(cuEventCreate, 2000)                      \
+  X(cuEventDestroy, 4000)                     \
+  X(cuEventQuery, 2000)                       \
+  X(cuEventRecord, 2000)                      \
+  X(cuEventSynchronize, 2000)                 \
+  X(cuFuncSetAttribute, 9000)                 \
+  X(cuGetErrorName, 6000)                     \
+  X(cuGetErrorString, 6000)                   \
+  X(cuGraphRetainUserObject, 11030)           \
+  X(cuInit, 2000)                             \
+  X(cuLaunchKernel, 4000)                     \
+  X(cuMemAllocFromPoolAsync, 11020)           \
+  X(cuMemFreeAsync, 11020)                    \
+  X(cuMemHostAlloc, 2020)                     \
+  X(cuMemPoolCreate, 11020)                   \
+  X(cuMemPoolSetAttribute, 11020)             \
+  X(cuMemPoolTrimTo, 11020)                   \
+  X(cuMemcpyDtoDAsync, 3020)                  \
+  X(cuMemcpyDtoHAsync, 3020)                  \
+  X(cuMemcpyHtoDAsync, 3020)                  \
+  X(cuModuleGetFunction, 2000)                \
+  X(cuModuleLoadData, 2000)                   \
+  X(cuModuleUnload, 2000)                     \
+  X(cuStreamCreate, 2000)                     \
+  X(cuStreamGetCaptureInfo, 11030)            \
+  X(cuStreamGetCtx, 9020)                     \
+  X(cuStreamIsCapturing, 10000)               \
+  X(cuStreamQuery, 2000)                      \
+  X(cuStreamSynchronize, 2000)                \
+  X(cuStreamWaitEvent, 3020)                  \
+  X(cuThreadExchangeStreamCaptureMode, 10010) \
+  X(cuUserObjectCreate, 11030)                \
+  X(cuUserObjectRelease, 11030)
 
 // Throws a DeviceError that names the call and the result.
 [[noreturn]] void throw_driver_error(const char* call, CUresult result);

@@ -2,6 +2,7 @@
 
 #include "backends/cuda/printer.hpp"
 
+#include <algorithm>
 #include <array>
 #include <limits>
 #include <utility>
@@ -20,14 +21,8 @@ Executable::Executable(const ir::Loops& loops, std::string image)
   ensure(words_ < max_parameters, "a GPU kernel has too many arguments");
 }
 
-Executable::~Executable() {
-  for (const Loaded& loaded : loaded_) {
-    loaded.gpu->retire([module = loaded.module] { driver().cuModuleUnload(module); });
-  }
-}
-
-void Executable::launch(Gpu& gpu, CUstream stream, std::span<const std::uint64_t> words, std::int64_t blocks,
-                        runtime::Fault* fault) const {
+void Executable::launch(Gpu& gpu, CUstream stream, Capture* capture, std::span<const std::uint64_t> words,
+                        std::int64_t blocks, runtime::Fault* fault) const {
   ensure(words.size() >= words_, "a launch lacks arguments");
   ensure(blocks >= 0 && blocks <= std::numeric_limits<std::int32_t>::max(), "a launch has too many blocks");
   if (blocks == 0) return;
@@ -37,32 +32,27 @@ void Executable::launch(Gpu& gpu, CUstream stream, std::span<const std::uint64_t
   for (std::size_t i = 0; i < words_; ++i) parameters[i] = const_cast<std::uint64_t*>(&words[i]);
   parameters[words_] = static_cast<void*>(&fault);
 
-  const Gpu::Scope scope(gpu);
-  driver().cuLaunchKernel(function_on(gpu), static_cast<unsigned>(blocks), 1, 1, threads_, 1, 1, 0, stream,
-                          parameters.data(), nullptr);
+  driver().cuLaunchKernel(function_on(gpu, capture), static_cast<unsigned>(blocks), 1, 1, threads_, 1, 1, 0,
+                          stream, parameters.data(), nullptr);
 }
 
-CUfunction Executable::function_on(Gpu& gpu) const {
+CUfunction Executable::function_on(Gpu& gpu, Capture* capture) const {
   const std::scoped_lock lock(mutex_);
-  for (const Loaded& loaded : loaded_) {
-    if (loaded.gpu == &gpu) return loaded.function;
-  }
-  return loaded_.emplace_back(load(gpu)).function;
+  auto loaded = std::ranges::find(loaded_, &gpu, &Loaded::gpu);
+  if (loaded == loaded_.end()) loaded = loaded_.insert(loaded, load(gpu));
+  if (capture != nullptr) capture->keep(loaded->module);
+  return loaded->function;
 }
 
 Executable::Loaded Executable::load(Gpu& gpu) const {
   require_driver_support();
-  gpu.collect_retired();  // so that retired modules cannot pile up
-  Loaded loaded{&gpu, nullptr, nullptr};
-  driver().cuModuleLoadData(&loaded.module, image_.data());
-  try {
-    driver().cuModuleGetFunction(&loaded.function, loaded.module, kernel_name);
-    if (cluster_ > max_portable_cluster) {
-      driver().cuFuncSetAttribute(loaded.function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
-    }
-  } catch (...) {
-    driver().cuModuleUnload.unchecked(loaded.module);
-    throw;
+  gpu.unload_retired();  // so that they cannot pile up
+  CUmodule module = nullptr;
+  driver().cuModuleLoadData(&module, image_.data());
+  Loaded loaded{&gpu, {module, [&gpu](CUmodule unused) { gpu.retire(unused); }}, nullptr};
+  driver().cuModuleGetFunction(&loaded.function, module, kernel_name);
+  if (cluster_ > max_portable_cluster) {
+    driver().cuFuncSetAttribute(loaded.function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
   }
   return loaded;
 }

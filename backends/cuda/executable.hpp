@@ -1,6 +1,7 @@
 // A compiled kernel, which is loaded onto a GPU when it is first launched there.
 #pragma once
 
+#include "backends/cuda/capture.hpp"
 #include "backends/cuda/gpu.hpp"
 #include "jit/backend.hpp"
 #include "jit/fault.hpp"
@@ -17,21 +18,19 @@ class Executable final : public runtime::Executable {
  public:
   // `image` is what the source printed for `loops` compiled to.
   Executable(const ir::Loops& loops, std::string image);
-  Executable(const Executable&) = delete;
-  Executable& operator=(const Executable&) = delete;
-  ~Executable() override;
 
-  void launch(Gpu& gpu, CUstream stream, std::span<const std::uint64_t> words, std::int64_t blocks,
-              runtime::Fault* fault) const;
+  // It needs a Scope. `capture` is null unless the stream is being captured.
+  void launch(Gpu& gpu, CUstream stream, Capture* capture, std::span<const std::uint64_t> words,
+              std::int64_t blocks, runtime::Fault* fault) const;
 
  private:
   struct Loaded {
     Gpu* gpu;
-    CUmodule module;
+    runtime::Owner module;  // retired with its last copy
     CUfunction function;
   };
 
-  CUfunction function_on(Gpu& gpu) const;
+  CUfunction function_on(Gpu& gpu, Capture* capture) const;
   Loaded load(Gpu& gpu) const;
 
   std::string image_;

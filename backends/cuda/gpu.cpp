@@ -5,14 +5,12 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <utility>
+#include <new>
 
 namespace sinter::cuda {
 namespace {
 
-// Work on this stream waits for the work of every stream that a queue uses.
-CUstream fence_stream() { return CU_STREAM_LEGACY; }
+constexpr int fault_words_per_mapping = 1024;
 
 int count_gpus() {
   const CUresult result = driver().cuInit.unchecked(0);
@@ -58,120 +56,91 @@ void require_driver_support() {
                   version / 1000, compiler_generation()));
 }
 
-Gpu::Scope::Scope(const Gpu& gpu) {
-  CUcontext current = nullptr;
-  driver().cuCtxGetCurrent(&current);
-  pushed_ = current != gpu.context_;
-  if (pushed_) driver().cuCtxPushCurrent(gpu.context_);
-}
-
-Gpu::Scope::~Scope() {
-  CUcontext popped = nullptr;
-  if (pushed_) driver().cuCtxPopCurrent.unchecked(&popped);
-}
-
-Gpu::Gpu(const GpuInfo& info, std::int64_t pool_limit) : info_(info) {
-  driver().cuDevicePrimaryCtxRetain(&context_, info.device);
-  const Scope scope(*this);
-  // The device's default pool is the host's to tune.
-  CUmemPoolProps properties{};
-  properties.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
-  properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
-  properties.location.id = info.ordinal;
-  driver().cuMemPoolCreate(&pool_, &properties);
-  limit_pool(pool_limit);
+Gpu::Gpu(const GpuInfo& info, std::int64_t pool_limit)
+    : info_(info),
+      context_(info.device, info.ordinal),
+      pool_(std::make_shared<Pool>(context_, info.ordinal, info.memory_bytes, pool_limit)) {
+  const PrimaryContext::Scope scope(context_);
+  driver().cuStreamCreate(&own_stream_, CU_STREAM_NON_BLOCKING);
+  open_stream(CU_STREAM_LEGACY);  // for good, since the host cannot destroy it
   runtime::log(LogLevel::info, "started cuda:{}: sm_{} with {} MiB", info.ordinal, info.architecture,
                info.memory_bytes >> 20);
 }
 
-runtime::Allocation Gpu::allocate(std::int64_t bytes, CUstream stream) {
-  if (bytes == 0) return nullptr;
-  const Scope scope(*this);
-  const auto size = static_cast<std::size_t>(bytes);
-  const auto& allocate_from_pool = driver().cuMemAllocFromPoolAsync;
-  CUdeviceptr address = 0;
-  CUresult result = CUDA_ERROR_OUT_OF_MEMORY;
-  if (size <= info_.memory_bytes) {
-    result = allocate_from_pool.unchecked(&address, size, pool_, stream);
-    if (result == CUDA_ERROR_OUT_OF_MEMORY) {
-      release_unused();
-      result = allocate_from_pool.unchecked(&address, size, pool_, stream);
-    }
+std::shared_ptr<Stream> Gpu::open_stream(CUstream handle) {
+  if (handle == CU_STREAM_PER_THREAD)
+    throw DeviceError(fmt::format(
+        "cuda:{}: the context's stream must be the same on every thread, but it is cudaStreamPerThread",
+        info_.ordinal));
+  if (!context_.owns(handle))
+    throw DeviceError(fmt::format(
+        "cuda:{}: the context's stream must belong to this GPU's primary context, but {} is another's",
+        info_.ordinal, fmt::ptr(handle)));
+  const std::scoped_lock lock(mutex_);
+  OpenStream& open = open_streams_[handle];
+  if (!open.stream)
+    open.stream = *unfinished_streams_.insert(std::make_shared<Stream>(context_, handle)).first;
+  ++open.queues;
+  return open.stream;
+}
+
+void Gpu::close_stream(const std::shared_ptr<Stream>& stream) noexcept {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (--open_streams_[stream->handle()].queues > 0) return;
+    open_streams_.erase(stream->handle());
   }
-  if (result == CUDA_ERROR_OUT_OF_MEMORY) {
-    throw MemoryError(fmt::format("out of memory: cannot allocate {} bytes on cuda:{}, which has {} in all",
-                                  bytes, info_.ordinal, info_.memory_bytes));
-  }
-  allocate_from_pool.check(result);
-  runtime::Allocation allocation(reinterpret_cast<void*>(address), [this, bytes, stream](void* pointer) {
-    free(device_address(pointer), bytes, stream);
+  context_.if_alive([&] {
+    stream->close();
+    reaper_.release_after({stream}, [this, stream] {
+      const std::scoped_lock lock(mutex_);
+      unfinished_streams_.erase(stream);
+    });
   });
-  count_in_use(bytes);
-  return allocation;
 }
 
-void Gpu::free(CUdeviceptr address, std::int64_t bytes, CUstream stream) noexcept {
-  try {
-    const Scope scope(*this);
-    driver().cuMemFreeAsync(address, stream);
-    count_in_use(-bytes);
-  } catch (const std::exception& error) {
-    // The driver has shut down, or the context is lost. Either way the memory has gone with it.
-    runtime::log(LogLevel::debug, "{}", error.what());
+Streams Gpu::unfinished_streams() {
+  const std::scoped_lock lock(mutex_);
+  return {unfinished_streams_.begin(), unfinished_streams_.end()};
+}
+
+runtime::Fault* Gpu::take_fault_word() {
+  const std::scoped_lock lock(mutex_);
+  if (spare_fault_words_.empty()) {
+    void* memory = nullptr;
+    driver().cuMemHostAlloc(&memory, fault_words_per_mapping * sizeof(runtime::Fault),
+                            CU_MEMHOSTALLOC_DEVICEMAP);
+    for (int i = 0; i < fault_words_per_mapping; ++i)
+      spare_fault_words_.push_back(static_cast<runtime::Fault*>(memory) + i);
   }
+  auto* const word = new (spare_fault_words_.back()) runtime::Fault;
+  spare_fault_words_.pop_back();
+  return word;
 }
 
-void Gpu::limit_pool(std::int64_t bytes) {
-  const Scope scope(*this);
-  const std::scoped_lock lock(pool_mutex_);
-  pool_limit_ = std::max<std::int64_t>(bytes, 0);
-  set_release_threshold();
-  driver().cuMemPoolTrimTo(pool_, release_threshold_);
+void Gpu::return_fault_word(runtime::Fault* word) {
+  const std::scoped_lock lock(mutex_);
+  spare_fault_words_.push_back(word);
 }
 
-void Gpu::count_in_use(std::int64_t change) {
-  const std::scoped_lock lock(pool_mutex_);
-  bytes_in_use_ += change;
-  set_release_threshold();
-}
-
-// At each synchronisation the driver shrinks the pool to this threshold, which counts memory in use too. Were
-// it the limit alone, a host with more than that in use would have every temporary mapped afresh, which takes
-// milliseconds.
-void Gpu::set_release_threshold() {
-  constexpr std::uint64_t step = 32 << 20;  // spares small allocations the call
-  cuuint64_t threshold = pool_limit_ + (bytes_in_use_ / step * step);
-  if (std::exchange(release_threshold_, threshold) == threshold) return;
-  driver().cuMemPoolSetAttribute(pool_, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &threshold);
+void Gpu::retire(CUmodule module) {
+  module_reaper_.defer(unfinished_streams(), [module] { driver().cuModuleUnload(module); });
 }
 
 void Gpu::release_unused() {
-  const Scope scope(*this);
-  collect_retired();  // sets the fence that the wait then passes
-  driver().cuStreamSynchronize(fence_stream());
-  collect_retired();
-  driver().cuMemPoolTrimTo(pool_, 0);
-}
-
-void Gpu::retire(std::function<void()> release) {
-  const std::scoped_lock lock(retirement_mutex_);
-  retired_.push_back(std::move(release));
-}
-
-void Gpu::collect_retired() {
-  const std::scoped_lock lock(retirement_mutex_);
-  if (!retired_.empty()) {
-    CUevent fence = nullptr;
-    driver().cuEventCreate(&fence, CU_EVENT_DISABLE_TIMING);
-    driver().cuEventRecord(fence, fence_stream());
-    fenced_.push_back({fence, std::exchange(retired_, {})});
+  const PrimaryContext::Scope scope(context_);
+  const auto wait_for_streams = [&] {
+    for (const std::shared_ptr<Stream>& stream : unfinished_streams())
+      if (const std::shared_ptr<Fence> fence = stream->fence()) fence->wait();
+  };
+  // The first sweep lets go of dead graphs, whose memory is then freed in stream order.
+  for (int round = 0; round < 2; ++round) {
+    wait_for_streams();
+    reaper_.sweep();
   }
-  while (!fenced_.empty() && driver().cuEventQuery.unchecked(fenced_.front().fence) == CUDA_SUCCESS) {
-    const FencedReleases passed = std::move(fenced_.front());
-    fenced_.pop_front();
-    driver().cuEventDestroy(passed.fence);
-    for (const auto& release : passed.releases) release();
-  }
+  unload_retired();
+  driver().cuStreamSynchronize(own_stream_);
+  pool_->empty();
 }
 
 }  // namespace sinter::cuda

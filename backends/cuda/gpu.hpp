@@ -1,14 +1,15 @@
-// One GPU, as all the queues on it share it: its primary context, its memory pool, and what waits to be
-// freed.
+// One GPU, as all the queues on it share it: its context, its pool, its streams, and what waits to be freed.
 #pragma once
 
-#include "backends/cuda/driver.hpp"
-#include "jit/backend.hpp"
+#include "backends/cuda/pool.hpp"
+#include "backends/cuda/reaper.hpp"
+#include "jit/fault.hpp"
 
 #include <cstdint>
-#include <deque>
-#include <functional>
+#include <map>
+#include <memory>
 #include <mutex>
+#include <set>
 #include <vector>
 
 namespace sinter::cuda {
@@ -30,57 +31,52 @@ void require_driver_support();
 // Lives as long as the process.
 class Gpu {
  public:
-  // Makes the GPU's context current on this thread, and then leaves the thread's context as it was.
-  class Scope {
-   public:
-    [[nodiscard]] explicit Scope(const Gpu& gpu);
-    Scope(const Scope&) = delete;
-    Scope& operator=(const Scope&) = delete;
-    ~Scope();
-
-   private:
-    bool pushed_ = false;
-  };
-
   Gpu(const GpuInfo& info, std::int64_t pool_limit);
 
   const GpuInfo& info() const { return info_; }
+  const PrimaryContext& context() const { return context_; }
+  const std::shared_ptr<Pool>& pool() const { return pool_; }
+  Reaper& reaper() { return reaper_; }
+  // No kernel runs on it and it waits for no other, so memory can come and go on it at any time.
+  CUstream own_stream() const { return own_stream_; }
 
-  runtime::Allocation allocate(std::int64_t bytes, CUstream stream);
-  // Bounds the freed memory that is kept for reuse.
-  void limit_pool(std::int64_t bytes);
+  // Queues on one handle share a Stream, until the last of them closes it. Throws DeviceError if the stream
+  // is not this GPU's.
+  std::shared_ptr<Stream> open_stream(CUstream handle);
+  void close_stream(const std::shared_ptr<Stream>& stream) noexcept;
+
+  // In host memory that the GPU maps at the same address, so that reading it needs no synchronisation.
+  // Mapping takes long, so they are recycled. The first needs a Scope.
+  runtime::Fault* take_fault_word();
+  void return_fault_word(runtime::Fault* word);
+
+  // Unloads a module some time after the work queued so far has finished. It makes no driver call.
+  void retire(CUmodule module);
+  // Unloading may wait for the GPU, so warm calls never do this. It needs a Scope.
+  void unload_retired() { module_reaper_.sweep(); }
+
   // Waits for queued work, and gives back to the driver all that is no longer in use.
   void release_unused();
 
-  // Has `release` called, in the GPU's context, some time after the work queued so far has finished. It makes
-  // no driver call itself, so a destructor may use it even while the process exits.
-  void retire(std::function<void()> release);
-  // Releases what was retired and is now out of use. It needs a Scope.
-  void collect_retired();
-
  private:
-  using Releases = std::vector<std::function<void()>>;
-  struct FencedReleases {
-    CUevent fence;
-    Releases releases;
+  struct OpenStream {
+    std::shared_ptr<Stream> stream;
+    int queues = 0;
   };
 
-  void free(CUdeviceptr address, std::int64_t bytes, CUstream stream) noexcept;
-  void count_in_use(std::int64_t change);
-  void set_release_threshold();
+  Streams unfinished_streams();
 
   GpuInfo info_;
-  CUcontext context_ = nullptr;
-  CUmemoryPool pool_ = nullptr;
+  PrimaryContext context_;
+  std::shared_ptr<Pool> pool_;
+  CUstream own_stream_ = nullptr;
+  Reaper reaper_;
+  Reaper module_reaper_;
 
-  std::mutex pool_mutex_;
-  std::uint64_t pool_limit_ = 0;
-  std::uint64_t bytes_in_use_ = 0;
-  cuuint64_t release_threshold_ = 0;
-
-  std::mutex retirement_mutex_;
-  Releases retired_;
-  std::deque<FencedReleases> fenced_;  // oldest first
+  std::mutex mutex_;
+  std::map<CUstream, OpenStream> open_streams_;
+  std::set<std::shared_ptr<Stream>> unfinished_streams_;
+  std::vector<runtime::Fault*> spare_fault_words_;
 };
 
 }  // namespace sinter::cuda

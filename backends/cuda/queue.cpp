@@ -1,89 +1,190 @@
 #include "backends/cuda/queue.hpp"
 
+#include "backends/cuda/block.hpp"
+#include "backends/cuda/capture.hpp"
 #include "backends/cuda/executable.hpp"
+#include "jit/allocator.hpp"
 #include "jit/fault.hpp"
+
+#include <fmt/format.h>
 
 #include <atomic>
 #include <mutex>
-#include <new>
 
 namespace sinter::cuda {
 namespace {
 
+using Scope = PrimaryContext::Scope;
+
+class StreamLease {
+ public:
+  StreamLease(Gpu& gpu, CUstream handle)
+      : gpu_(gpu), stream_(gpu.open_stream(handle != nullptr ? handle : CU_STREAM_LEGACY)) {}
+  StreamLease(const StreamLease&) = delete;
+  StreamLease& operator=(const StreamLease&) = delete;
+  ~StreamLease() { gpu_.close_stream(stream_); }
+
+  const std::shared_ptr<Stream>& get() const { return stream_; }
+  Stream* operator->() const { return stream_.get(); }
+
+ private:
+  Gpu& gpu_;
+  std::shared_ptr<Stream> stream_;
+};
+
 class Queue final : public runtime::Queue {
  public:
-  Queue(Gpu& gpu, const runtime::Target& target) : gpu_(gpu), target_(target) {
-    const Gpu::Scope scope(gpu_);
-    gpu_.collect_retired();  // so that the faults of past queues cannot pile up
-    void* memory = nullptr;
-    driver().cuMemHostAlloc(&memory, sizeof(runtime::Fault), CU_MEMHOSTALLOC_DEVICEMAP);
-    fault_ = new (memory) runtime::Fault;
-  }
-  Queue(const Queue&) = delete;
-  Queue& operator=(const Queue&) = delete;
-  ~Queue() override {
-    gpu_.retire([fault = fault_] { driver().cuMemFreeHost(fault); });
+  Queue(Gpu& gpu, const runtime::Target& target, const Options& options)
+      : gpu_(gpu),
+        target_(target),
+        host_allocator_(runtime::host_allocator(options, device())),
+        stream_(gpu, options.stream) {
+    const Scope scope(gpu_.context());
+    runtime::Fault* const word = gpu_.take_fault_word();
+    fault_ = Block::make(gpu_, word, {}, [&gpu, word](CUstream) { gpu.return_fault_word(word); });
+    Block::of(fault_).use_on(stream_.get(), runtime::Use::write);
   }
 
   const runtime::Target& target() const override { return target_; }
 
-  runtime::Allocation allocate(std::int64_t bytes) override { return gpu_.allocate(bytes, stream_); }
+  runtime::Allocation allocate(std::int64_t bytes) override {
+    if (bytes == 0) return nullptr;
+    const Scope scope(gpu_.context());
+    gpu_.reaper().poll();
+    const Block::Origin origin{stream_.get(), stream_->begin_work()};
+    if (host_allocator_) return allocate_from(host_allocator_, bytes, stream_->handle(), origin);
+    if (!origin.recording) return allocate_from(gpu_.pool(), bytes, stream_->handle(), origin);
+
+    // A captured allocation would bar the graph from being cloned, nested or launched twice with its results.
+    const std::shared_ptr<Capture> capture = capture_of(*origin.recording);
+    if (runtime::Allocation memory = capture->reuse(bytes)) return memory;
+    runtime::Allocation memory = allocate_from(gpu_.pool(), bytes, gpu_.own_stream(), origin);
+    capture->keep_for_reuse(memory, bytes);
+    driver().cuStreamSynchronize(gpu_.own_stream());
+    return memory;
+  }
+
+  runtime::Owner adopt(runtime::Owner owner) override {
+    return Block::make(gpu_, nullptr, {}, [kept = std::move(owner)](CUstream) {});
+  }
+
+  void announce(const runtime::Owner& memory, runtime::Use use) override {
+    gpu_.context().require_alive();
+    Block& block = Block::of(memory);
+    const std::optional<Recording> recording = stream_->begin_work();
+    if (!recording) return block.use_on(stream_.get(), use);
+    // Whoever allocated memory during a capture answers for its lifetime there.
+    if (!block.comes_from(*stream_.get(), *recording)) capture_of(*recording)->keep(memory);
+  }
 
   void launch(const runtime::Executable& kernel, std::span<const std::uint64_t> words,
               std::int64_t blocks) override {
-    static_cast<const Executable&>(kernel).launch(gpu_, stream_, words, blocks, fault_);
+    const Scope scope(gpu_.context());
+    const std::optional<Recording> recording = stream_->begin_work();
+    static_cast<const Executable&>(kernel).launch(
+        gpu_, stream_->handle(), recording ? capture_of(*recording).get() : nullptr, words, blocks, &fault());
   }
 
   void upload(void* to, const void* from, std::int64_t bytes) override {
     if (bytes == 0) return;
-    const Gpu::Scope scope(gpu_);
-    driver().cuMemcpyHtoDAsync(device_address(to), from, bytes, stream_);
+    const Scope scope(gpu_.context());
+    refuse_capture("copying from the host");
+    driver().cuMemcpyHtoDAsync(device_address(to), from, bytes, stream_->handle());
     // If the GPU can reach `from`, it is read only when the copy runs.
-    driver().cuStreamSynchronize(stream_);
+    wait();
   }
 
   void download(void* to, const void* from, std::int64_t bytes) override {
-    const Gpu::Scope scope(gpu_);
-    if (bytes != 0) driver().cuMemcpyDtoHAsync(to, device_address(from), bytes, stream_);
-    synchronize();
+    const Scope scope(gpu_.context());
+    refuse_capture("copying to the host");
+    if (bytes != 0) driver().cuMemcpyDtoHAsync(to, device_address(from), bytes, stream_->handle());
+    wait();
+    check();
   }
 
   void copy(void* to, const void* from, std::int64_t bytes) override {
     if (bytes == 0) return;
-    const Gpu::Scope scope(gpu_);
-    driver().cuMemcpyDtoDAsync(device_address(to), device_address(from), bytes, stream_);
+    const Scope scope(gpu_.context());
+    stream_->begin_work();
+    driver().cuMemcpyDtoDAsync(device_address(to), device_address(from), bytes, stream_->handle());
   }
 
   void synchronize() override {
-    const Gpu::Scope scope(gpu_);
-    driver().cuStreamSynchronize(stream_);
+    const Scope scope(gpu_.context());
+    refuse_capture("synchronize");
+    wait();
     check();
   }
 
   // A kernel claims the fault by making its kind negative, fills it in, and sets the kind last. From then on
   // no kernel writes to it until the kind is cleared here.
   void check() override {
-    const std::scoped_lock lock(fault_mutex_);
-    const std::atomic_ref kind(fault_->kind);
+    gpu_.context().require_alive();
+    const std::scoped_lock lock(mutex_);
+    const std::atomic_ref kind(fault().kind);
     if (kind.load(std::memory_order_acquire) <= 0) return;
-    const runtime::Fault fault = *fault_;
+    const runtime::Fault reported = fault();
     kind.store(0, std::memory_order_release);
-    runtime::raise(fault);
+    runtime::raise(reported);
   }
 
  private:
+  Device device() const { return Device::cuda(gpu_.info().ordinal); }
+  runtime::Fault& fault() const { return *static_cast<runtime::Fault*>(fault_.get()); }
+
+  runtime::Allocation allocate_from(std::shared_ptr<Allocator> allocator, std::int64_t bytes, CUstream stream,
+                                    const Block::Origin& origin) {
+    void* memory = runtime::try_allocate(*allocator, bytes, device(), stream);
+    if (memory == nullptr) {
+      gpu_.release_unused();
+      memory = runtime::try_allocate(*allocator, bytes, device(), stream);
+    }
+    if (memory == nullptr) runtime::throw_out_of_memory(bytes, device());
+    return Block::make(gpu_, memory, origin,
+                       [allocator = std::move(allocator), memory, bytes, device = device()](CUstream on) {
+                         allocator->deallocate(memory, bytes, device, on);
+                       });
+  }
+
+  std::shared_ptr<Capture> capture_of(const Recording& recording) {
+    const Scope scope(gpu_.context());
+    const std::scoped_lock lock(mutex_);
+    if (recording.id != capture_id_ || capture_.expired()) {
+      const std::shared_ptr<Capture> capture = Capture::attach(recording.graph, gpu_.reaper());
+      capture->keep(fault_);
+      capture_ = capture;
+      capture_id_ = recording.id;
+    }
+    return capture_.lock();
+  }
+
+  // The driver would refuse too, but only after spoiling the capture.
+  void refuse_capture(std::string_view what) {
+    if (stream_->begin_work())
+      throw DeviceError(fmt::format("{}: {} waits for the context's stream, but that is being captured",
+                                    to_string(device()), what));
+  }
+
+  void wait() {
+    driver().cuStreamSynchronize(stream_->handle());
+    gpu_.reaper().sweep();
+  }
+
   Gpu& gpu_;
   const runtime::Target& target_;
-  CUstream stream_ = CU_STREAM_LEGACY;
-  // In host memory that the GPU maps at the same address, so that reading it needs no synchronisation.
-  runtime::Fault* fault_ = nullptr;
-  std::mutex fault_mutex_;
+  std::shared_ptr<Allocator> host_allocator_;
+  runtime::Allocation fault_;  // dies after the stream has closed, and so shares its last fence
+  StreamLease stream_;
+
+  std::mutex mutex_;  // for the fault, and for the latest capture
+  std::weak_ptr<Capture> capture_;
+  cuuint64_t capture_id_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<runtime::Queue> make_queue(Gpu& gpu, const runtime::Target& target) {
-  return std::make_unique<Queue>(gpu, target);
+std::unique_ptr<runtime::Queue> make_queue(Gpu& gpu, const runtime::Target& target, const Options& options) {
+  return std::make_unique<Queue>(gpu, target, options);
 }
 
 }  // namespace sinter::cuda

@@ -8,6 +8,6 @@
 
 namespace sinter::cuda {
 
-std::unique_ptr<runtime::Queue> make_queue(Gpu& gpu, const runtime::Target& target);
+std::unique_ptr<runtime::Queue> make_queue(Gpu& gpu, const runtime::Target& target, const Options& options);
 
 }  // namespace sinter::cuda

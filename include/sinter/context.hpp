@@ -2,9 +2,14 @@
 #pragma once
 
 #include <sinter/detail/api.hpp>
+#include <sinter/device.hpp>
 
 #include <cstdint>
+#include <functional>
 #include <memory>
+
+/// What cudaStream_t and CUstream point to.
+struct CUstream_st;
 
 namespace sinter {
 
@@ -23,12 +28,52 @@ enum class CpuIsa : std::uint8_t {
 /// Whether CPU kernels can run with these instructions here. Never throws.
 SINTER_API bool is_available(CpuIsa isa);
 
+/// The host's own source of memory for results and temporaries. Any thread may call it.
+///
+/// On a GPU both calls are in stream order, like cudaMallocAsync and cudaFreeAsync, and the GPU's primary
+/// context is current. On the CPU the stream is null.
+class SINTER_API Allocator {
+ public:
+  /// What every address must be a multiple of.
+  static constexpr std::int64_t alignment = 64;
+
+  virtual ~Allocator() = default;
+
+  /// `bytes` is positive. Null or std::bad_alloc becomes a MemoryError.
+  virtual void* allocate(std::int64_t bytes, Device device, CUstream_st* stream) = 0;
+  /// Work that uses the memory may still be queued only if `stream` is the one that it was allocated on.
+  virtual void deallocate(void* memory, std::int64_t bytes, Device device, CUstream_st* stream) noexcept = 0;
+
+  /// A device that is not served gets sinter's own memory.
+  virtual bool serves(Device /*device*/) const { return true; }
+};
+
+/// The host's own threads, for CPU kernels and for compiling. Any thread may call it.
+class SINTER_API Executor {
+ public:
+  virtual ~Executor() = default;
+
+  /// How many calls of `work` can run at once. It may change from call to call.
+  virtual int concurrency() const = 0;
+  /// Calls `work`, which never throws, on ranges that cover [0, count) once, and waits for them all.
+  /// Meanwhile this thread must not take up another task that calls sinter.
+  virtual void parallel_for(std::int64_t count,
+                            const std::function<void(std::int64_t begin, std::int64_t end)>& work) = 0;
+};
+
 struct Options {
   /// When off, every operator is a kernel of its own.
   bool fuse = true;
   CpuIsa cpu_isa = CpuIsa::automatic;
-  /// The most threads that a CPU kernel uses; 0 for all cores. Results do not depend on it.
+  /// The most threads that a CPU kernel or a compile uses; 0 for all. Results do not depend on it.
   int threads = 0;
+  /// Where GPU work is queued; null for the legacy default stream. It must outlive the context and its
+  /// copies, but need not outlive tensors.
+  CUstream_st* stream = nullptr;
+  /// Null for sinter's own pools. It is kept for as long as any of its memory.
+  std::shared_ptr<Allocator> allocator = {};
+  /// Null for oneTBB.
+  std::shared_ptr<Executor> executor = {};
 };
 
 namespace detail {

@@ -4,6 +4,7 @@
 // IWYU pragma: begin_exports
 #include <sinter/context.hpp>
 #include <sinter/create.hpp>
+#include <sinter/dlpack.hpp>
 #include <sinter/elementwise.hpp>
 #include <sinter/error.hpp>
 #include <sinter/eval.hpp>

@@ -1,7 +1,9 @@
 api_test_sources += files(
   'accuracy_test.cpp',
   'context_test.cpp',
+  dlpack_dep.found() ? 'dlpack_test.cpp' : 'dlpack_absent_test.cpp',
   'elementwise_test.cpp',
+  'embedding_test.cpp',
   'errors_test.cpp',
   'fusion_test.cpp',
   'gather_test.cpp',
@@ -19,6 +21,14 @@ api_test_sources += files(
   'views_test.cpp',
   'writes_test.cpp',
 )
+
+if cudart_dep.found()
+  api_test_sources += files('capture_test.cpp', 'streams_test.cpp')
+  cuda_exit = executable('cuda_exit', 'cuda_exit.cpp', dependencies: [sinter_dep, cudart_dep], kwargs: test_target)
+  foreach ending : ['return', 'exit', 'reset']
+    test('cuda-' + ending, cuda_exit, args: ending)
+  endforeach
+endif
 
 api_test_shards = [
   'accuracy',
