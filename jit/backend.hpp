@@ -62,10 +62,10 @@ class Queue {
   // Throws MemoryError, naming the size and the device, if there is no room. Zero bytes give a null pointer.
   virtual Allocation allocate(std::int64_t bytes) = 0;
   // Wraps the host's owner of borrowed memory, so that it too is kept until the work that uses it is over.
-  virtual Owner adopt(Owner owner) = 0;
+  virtual Owner adopt(void* memory, Owner owner) = 0;
   // Comes before any work on memory that this queue has not just allocated. It puts that work after what
   // other queues of the device do to the memory.
-  virtual void announce(const Owner& memory, Use use) = 0;
+  virtual void announce(std::span<const Owner* const> memories, Use use) = 0;
 
   // The kernel comes from this queue's target. A CPU throws the kernel's fault from here.
   virtual void launch(const Executable& kernel, std::span<const std::uint64_t> words,

@@ -61,11 +61,14 @@ inline Memory memory_of(runtime::Allocation allocation, Device device) {
 
 inline Memory host_memory(void* data) { return {static_cast<std::byte*>(data)}; }
 
-// Must come before the current context queues work on memory that it has not just allocated. Memory that was
-// borrowed without an owner is the host's to order.
+// Memory that was borrowed without an owner is the host's to order.
+inline bool is_tracked(const Memory& memory) {
+  return memory.device.type() != DeviceType::cpu && memory.owner;
+}
+
+// Must come before the current context queues work on memory that it has not just allocated.
 inline void announce(const Memory& memory, runtime::Use use) {
-  if (memory.device.type() != DeviceType::cpu && memory.owner)
-    current_context().queue(memory.device).announce(memory.owner, use);
+  if (is_tracked(memory)) current_context().queue(memory.device).announce(std::array{&memory.owner}, use);
 }
 
 // Ordered with the kernels of both devices.

@@ -25,12 +25,15 @@ struct Compiled {
   std::optional<runtime::Plan> plan;
 };
 
-void announce_reads(const lib::TracedFunction& function, const Bindings& bindings) {
+void announce_reads(ContextImpl& context, const lib::TracedFunction& function, const Bindings& bindings) {
+  SmallVector<const runtime::Owner*, 32> read;
+  const auto add = [&](const lib::Memory& memory) {
+    if (lib::is_tracked(memory) && memory.device == function.device) read.push_back(&memory.owner);
+  };
   for (TensorImpl* input : bindings.inputs)
-    if (const lib::Storage& storage = input->storage();
-        storage.is_ready() && storage.device == function.device)
-      lib::announce(storage.memory(), runtime::Use::read);
-  for (const lib::Memory& constant : function.piece->inputs) lib::announce(constant, runtime::Use::read);
+    if (input->storage().is_ready()) add(input->storage().memory());
+  for (const lib::Memory& constant : function.piece->inputs) add(constant);
+  if (!read.empty()) context.queue(function.device).announce(read, runtime::Use::read);
 }
 
 // Numbers the values that only their own operator== can compare, so that they fit in a key.
@@ -95,7 +98,7 @@ class PlanTable::Impl {
     for (const int input : function.written) bindings.inputs[input]->prepare_to_write();
     std::vector<runtime::Allocation> memory;
     if (compiled->plan) {
-      if (function.device != Device::cpu()) announce_reads(function, bindings);
+      if (function.device != Device::cpu()) announce_reads(context, function, bindings);
       const runtime::Words& constants = function.piece->words;
       for (std::size_t word = bindings.words.size(); word < constants.size(); ++word)
         bindings.words.push_back(constants[word]);

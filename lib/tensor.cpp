@@ -98,11 +98,6 @@ Tensor lib::borrow(Name name, const void* data, bool writable, DType dtype, cons
                    const Strides* strides, const BorrowOptions& options) {
   ir::check_dtype(name, dtype);
   lib::check_shape(name, shape);
-  runtime::Owner owner = options.owner;
-  if (options.device != Device::cpu()) {
-    runtime::Queue& queue = lib::current_context().queue(options.device);
-    if (owner) owner = queue.adopt(std::move(owner));
-  }
   lib::Ref<TensorImpl> tensor = TensorImpl::make();
   tensor->shape = shape;
   if (strides != nullptr) {
@@ -122,6 +117,12 @@ Tensor lib::borrow(Name name, const void* data, bool writable, DType dtype, cons
   storage.elements = reach.size();
   storage.is_borrowed = true;
   auto* lowest = static_cast<std::byte*>(const_cast<void*>(data)) + reach.begin * ir::bytes_of(dtype);
+  runtime::Owner owner = options.owner;
+  if (options.device != Device::cpu()) {
+    runtime::Queue& queue = lib::current_context().queue(options.device);
+    // An owner may be no more than a deleter, with a null pointer.
+    if (owner.use_count() > 0) owner = queue.adopt(lowest, std::move(owner));
+  }
   storage.start_with(lib::Memory{lowest, options.device, std::move(owner)});
   return lib::wrap(std::move(tensor));
 }

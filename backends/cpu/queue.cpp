@@ -39,8 +39,8 @@ class Queue final : public runtime::Queue {
             }};
   }
 
-  runtime::Owner adopt(runtime::Owner owner) override { return owner; }
-  void announce(const runtime::Owner& /*memory*/, runtime::Use /*use*/) override {}
+  runtime::Owner adopt(void* /*memory*/, runtime::Owner owner) override { return owner; }
+  void announce(std::span<const runtime::Owner* const> /*memories*/, runtime::Use /*use*/) override {}
 
   void launch(const runtime::Executable& kernel, std::span<const std::uint64_t> words,
               std::int64_t blocks) override {

@@ -5,6 +5,7 @@
 #include "backends/cuda/gpu.hpp"
 #include "jit/backend.hpp"
 
+#include <atomic>
 #include <functional>
 #include <mutex>
 #include <optional>
@@ -38,13 +39,15 @@ class Block {
   struct Deleter;
 
   Block(Gpu& gpu, Origin origin, Release release);
-  bool is_only_user(const Stream* stream) const { return users_.size() == 1 && users_[0].get() == stream; }
+  void read_on(const std::shared_ptr<Stream>& stream);
+  void write_on(const std::shared_ptr<Stream>& stream);
   std::shared_ptr<Fence> fence_of(Stream& user) const;
 
   Gpu& gpu_;
   const Origin origin_;
   Release release_;
 
+  std::atomic<const Stream*> sole_user_;  // the writer, until another reads; it needs no lock
   std::mutex mutex_;
   std::shared_ptr<Stream> writer_;
   std::shared_ptr<Fence> written_;  // made for the first other reader, and shared by the rest

@@ -64,17 +64,22 @@ class Queue final : public runtime::Queue {
     return memory;
   }
 
-  runtime::Owner adopt(runtime::Owner owner) override {
-    return Block::make(gpu_, nullptr, {}, [kept = std::move(owner)](CUstream) {});
+  runtime::Owner adopt(void* memory, runtime::Owner owner) override {
+    return Block::make(gpu_, memory, {}, [kept = std::move(owner)](CUstream) {});
   }
 
-  void announce(const runtime::Owner& memory, runtime::Use use) override {
+  void announce(std::span<const runtime::Owner* const> memories, runtime::Use use) override {
     gpu_.context().require_alive();
-    Block& block = Block::of(memory);
     const std::optional<Recording> recording = stream_->begin_work();
-    if (!recording) return block.use_on(stream_.get(), use);
-    // Whoever allocated memory during a capture answers for its lifetime there.
-    if (!block.comes_from(*stream_.get(), *recording)) capture_of(*recording)->keep(memory);
+    for (const runtime::Owner* memory : memories) {
+      Block& block = Block::of(*memory);
+      // The host orders a graph's launches, and whoever allocated memory in a capture answers for it there.
+      if (!recording) {
+        block.use_on(stream_.get(), use);
+      } else if (!block.comes_from(*stream_.get(), *recording)) {
+        capture_of(*recording)->keep(*memory);
+      }
+    }
   }
 
   void launch(const runtime::Executable& kernel, std::span<const std::uint64_t> words,

@@ -9,6 +9,8 @@
 #endif
 
 #include <future>
+#include <mutex>
+#include <thread>
 
 namespace test {
 namespace {
@@ -121,6 +123,9 @@ TEST_CASE("the host's allocator is called in stream order", "[streams]") {
   if (!has_gpu()) return;
   const auto allocator = std::make_shared<StreamOrderedAllocator>();
   const Lane lane({.allocator = allocator});
+  CHECK_ERROR(lane([] { sn::empty({1L << 40}, sn::DType::float32, gpu); }), MemoryError,
+              "4398046511104 bytes", "cuda:0");
+  CHECK(cudaGetLastError() == cudaErrorMemoryAllocation);
   lane.evaluate(filled(0));
   const Gate gate(lane.stream, patience);
   Tensor x = lane.evaluate(filled(1));
@@ -137,23 +142,35 @@ TEST_CASE("a borrow's owner is kept until the work is over", "[streams]") {
   const Lane lane;
   const Tensor memory = lane.evaluate(filled(3));
   const auto* const data = lane([&] { return memory.data<float>(); });
-  const auto owner = std::make_shared<int>();
+  const auto owner = GENERATE(std::make_shared<int>(), std::shared_ptr<int>(nullptr, [](int*) {}));
+  const long unused = owner.use_count();
   const auto borrowed = [&] { return sn::borrow(data, {1}, {.device = gpu, .owner = owner}); };
   {
     const Tensor x = borrowed();
     CHECK(lane.read(x + 1) == 4);
   }
-  CHECK(owner.use_count() == 1);
+  CHECK(owner.use_count() == unused);
 
   Gate gate(lane.stream, patience);
   lane.evaluate(borrowed() + 1);
-  CHECK(owner.use_count() == 2);
+  CHECK(owner.use_count() == unused + 1);
   gate.open();
   lane.context.synchronize();
-  CHECK(owner.use_count() == 1);
+  CHECK(owner.use_count() == unused);
 }
 
 #ifdef SINTER_WITH_DLPACK
+TEST_CASE("an import is ready on the stream that took it, and other streams wait for that", "[streams]") {
+  if (!has_gpu()) return;
+  const Lane producer, reader;
+  const Tensor memory = producer.evaluate(filled(1));
+  CHECK(reader.read(memory + 1) == 2);
+  DLManagedTensorVersioned* const managed = producer([&] { return sn::to_dlpack(memory); });
+  const Gate gate(producer.stream, delay);
+  CUDA(cudaMemsetAsync(managed->dl_tensor.data, 0, sizeof(float), producer.stream));
+  CHECK(reader.read(producer([&] { return sn::from_dlpack(managed); }) + 1) == 1);
+}
+
 TEST_CASE("an export is handed to a consumer's stream by a context on it", "[streams]") {
   if (!has_gpu()) return;
   const Lane producer, consumer;
@@ -205,6 +222,38 @@ TEST_CASE("tensors, kernels and faults may outlive their context and its stream"
   sn::clear_caches();
   CHECK(allocator->bytes_lent == 0);
   CHECK_FALSE(allocator->failed);
+}
+
+TEST_CASE("threads may pass tensors among streams that come and go", "[streams]") {
+  if (!has_gpu()) return;
+  const Tensor weights = evaluated(filled(1, {1 << 16}));
+  const auto next = sn::jit([&](const Tensor& x) { return x + weights; });
+  std::mutex mutex;
+  std::pair<Tensor, float> latest{weights, 1};  // a tensor, and its elements' value
+  const auto serve = [&](int thread) {
+    int wrong = 0;
+    for (int request = 0; request < 100; ++request) {
+      cudaStream_t stream = nullptr;
+      wrong += cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking) != cudaSuccess;
+      {
+        const sn::ContextScope scope(sn::Context({.stream = stream}));
+        std::unique_lock lock(mutex);
+        auto [x, value] = latest;
+        lock.unlock();
+        for (int step = 0; step < 5; ++step, ++value) x = next(x);
+        if (request % 4 == 0) wrong += sn::max(sn::abs(x - value)).item<float>() != 0;
+        if (thread == 0 && request % 50 == 0) sn::clear_caches();
+        lock.lock();
+        latest = {x, value};
+      }
+      cudaStreamDestroy(stream);
+    }
+    return wrong;
+  };
+  std::vector<std::future<int>> mistakes;
+  for (int thread = 0; thread < 6; ++thread)
+    mistakes.push_back(std::async(std::launch::async, serve, thread));
+  for (std::future<int>& wrong : mistakes) CHECK(wrong.get() == 0);
 }
 
 TEST_CASE("a fault goes to the context that ran the kernel, even on a shared stream", "[streams]") {
