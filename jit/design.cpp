@@ -4,7 +4,6 @@
 #include "ir/fusion.hpp"
 #include "ir/lower/lower.hpp"
 #include "ir/split.hpp"
-#include "jit/parallel.hpp"
 #include "jit/temporaries.hpp"
 
 #include <fmt/format.h>
@@ -156,13 +155,13 @@ Design design(const ir::Graph& graph, int arguments, const Target& target, Setti
 }
 
 void describe(const Design& design, const Target& target, const ExplainOptions& options,
-              Explanation& explanation) {
+              const Workers& workers, Explanation& explanation) {
   explanation.target = target.name();
   explanation.temporary_bytes = std::max(explanation.temporary_bytes, design.slots.temporary_bytes);
   const std::size_t first = explanation.kernels.size();
   for (const KernelDesign& kernel : design.kernels) explanation.kernels.push_back(kernel.report);
   if (!options.source && !options.assembly) return;
-  in_parallel(design.kernels.size(), [&](std::size_t k) {
+  workers.for_each(std::ssize(design.kernels), [&](std::size_t k) {
     KernelReport& report = explanation.kernels[first + k];
     if (options.source) report.source = target.source(design.kernels[k].loops);
     if (options.assembly) report.assembly = target.assembly(design.kernels[k].loops);

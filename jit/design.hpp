@@ -4,6 +4,7 @@
 #include "ir/graph.hpp"
 #include "ir/loops.hpp"
 #include "jit/backend.hpp"
+#include "jit/workers.hpp"
 
 #include <sinter/explain.hpp>
 
@@ -45,6 +46,6 @@ Design design(const ir::Graph& graph, int arguments, const Target& target, Setti
 
 // Adds the design's kernels to an explanation.
 void describe(const Design& design, const Target& target, const ExplainOptions& options,
-              Explanation& explanation);
+              const Workers& workers, Explanation& explanation);
 
 }  // namespace sinter::runtime

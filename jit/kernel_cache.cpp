@@ -2,7 +2,6 @@
 
 #include "jit/counters.hpp"
 #include "jit/log.hpp"
-#include "jit/parallel.hpp"
 
 #include <chrono>
 
@@ -79,7 +78,8 @@ std::pair<std::shared_ptr<KernelCache::Variant>, bool> KernelCache::claim(const 
 }
 
 std::vector<Binary> KernelCache::find_or_compile(const Target& target,
-                                                 std::span<const ir::Loops* const> kernels) {
+                                                 std::span<const ir::Loops* const> kernels,
+                                                 const Workers& workers) {
   std::vector<Binary> binaries(kernels.size());
   std::vector<std::shared_ptr<Variant>> variants;
   std::vector<std::size_t> missing;
@@ -93,8 +93,8 @@ std::vector<Binary> KernelCache::find_or_compile(const Target& target,
     if (is_new) missing.push_back(k);
   }
 
-  in_parallel(missing.size(),
-              [&](std::size_t i) { variants[missing[i]]->executable(target, *kernels[missing[i]]); });
+  workers.for_each(std::ssize(missing),
+                   [&](std::size_t i) { variants[missing[i]]->executable(target, *kernels[missing[i]]); });
   for (std::size_t k = 0; k < kernels.size(); ++k)
     binaries[k].executable = variants[k]->executable(target, *kernels[k]);
   return binaries;

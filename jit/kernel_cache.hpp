@@ -8,6 +8,7 @@
 #include "ir/literals.hpp"
 #include "jit/backend.hpp"
 #include "jit/lru.hpp"
+#include "jit/workers.hpp"
 
 #include <memory>
 #include <mutex>
@@ -24,7 +25,8 @@ struct Binary {
 class KernelCache {
  public:
   // Compiles the missing ones in parallel, outside the lock, and waits for any that another thread is on.
-  std::vector<Binary> find_or_compile(const Target& target, std::span<const ir::Loops* const> kernels);
+  std::vector<Binary> find_or_compile(const Target& target, std::span<const ir::Loops* const> kernels,
+                                      const Workers& workers);
 
   std::int64_t size() const;
   void set_limit(std::int64_t limit);

@@ -9,7 +9,8 @@
 
 namespace sinter::runtime {
 
-Plan::Plan(const ir::Graph& graph, int arguments, const Target& target, Settings settings) {
+Plan::Plan(const ir::Graph& graph, int arguments, const Target& target, Settings settings,
+           const Workers& workers) {
   Design designed = design(graph, arguments, target, settings);
   ++counters.plans;
   log(LogLevel::info, "planned {} nodes as {} kernels for {}", graph.size(), designed.kernels.size(),
@@ -20,7 +21,7 @@ Plan::Plan(const ir::Graph& graph, int arguments, const Target& target, Settings
     log(LogLevel::debug, "kernel of {}: {}", fmt::join(kernel.report.operators, " "), kernel.report.schedule);
     loops.push_back(&kernel.loops);
   }
-  std::vector<Binary> binaries = kernel_cache().find_or_compile(target, loops);
+  std::vector<Binary> binaries = kernel_cache().find_or_compile(target, loops, workers);
   for (std::size_t k = 0; k < binaries.size(); ++k)
     steps_.push_back({std::move(binaries[k].executable), designed.kernels[k].blocks,
                       std::move(designed.kernels[k].slots), std::move(binaries[k].literals)});

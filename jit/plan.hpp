@@ -15,7 +15,8 @@ inline std::uint64_t word_of(const void* address) { return reinterpret_cast<std:
 
 class Plan {
  public:
-  Plan(const ir::Graph& graph, int arguments, const Target& target, Settings settings);
+  Plan(const ir::Graph& graph, int arguments, const Target& target, Settings settings,
+       const Workers& workers);
 
   // Takes the argument words, and gives memory for each output that is not written in place. All memory is
   // allocated before anything runs, so running out of it changes nothing.

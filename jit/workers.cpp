@@ -1,5 +1,7 @@
 #include "jit/workers.hpp"
 
+#include "jit/exit.hpp"
+
 #include <sinter/error.hpp>
 
 #include <fmt/format.h>
@@ -18,6 +20,7 @@ namespace {
 
 // oneTBB prints a warning if an arena asks for more than this.
 int most_threads() {
+  if (is_exiting()) return 1;
   const auto allowed = tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism);
   return static_cast<int>(std::min<std::size_t>(allowed, tbb::info::default_concurrency()));
 }
@@ -29,20 +32,20 @@ struct Workers::Arena : tbb::task_arena {
 };
 
 Workers::Workers(const Options& options) : limit_(options.threads), executor_(options.executor) {
-  if (limit_ > 1 && !executor_) arena_ = std::make_unique<Arena>(std::min(limit_, most_threads()));
+  if (limit_ > 1 && !executor_ && !is_exiting()) arena_ = std::make_unique<Arena>(concurrency());
 }
 
 Workers::~Workers() = default;
 
 int Workers::concurrency() const {
   if (limit_ == 1) return 1;
-  if (!executor_) return arena_ ? arena_->max_concurrency() : tbb::this_task_arena::max_concurrency();
-  const int offered = std::max(executor_->concurrency(), 1);
+  const int offered = executor_ ? std::max(executor_->concurrency(), 1) : most_threads();
   return limit_ == 0 ? offered : std::min(offered, limit_);
 }
 
 void Workers::on_threads(std::int64_t count, const RangeWork& work) const {
   if (executor_) return concurrency() == 1 ? work(0, count) : on_executor(count, work);
+  if (is_exiting()) return work(0, count);
   using Range = tbb::blocked_range<std::int64_t>;
   const auto loop = [&] {
     // A cancelled task group of the host's must not leave a result half written.

@@ -16,7 +16,7 @@
 namespace sinter::detail {
 
 struct ContextImpl : std::enable_shared_from_this<ContextImpl> {
-  explicit ContextImpl(const Options& options) : options(options) {}
+  explicit ContextImpl(const Options& options) : options(options), workers(options) {}
 
   // Opened on first use. Throws DeviceError if the device is not there.
   runtime::Queue& queue(Device device);
@@ -31,10 +31,12 @@ struct ContextImpl : std::enable_shared_from_this<ContextImpl> {
 
   // All in the options that a plan depends on.
   std::int64_t fingerprint() const {
-    return std::int64_t{options.threads} << 8 | static_cast<int>(options.cpu_isa) << 1 | int{options.fuse};
+    const std::int64_t threads = options.executor ? workers.concurrency() : options.threads;
+    return threads << 8 | static_cast<int>(options.cpu_isa) << 1 | int{options.fuse};
   }
 
   const Options options;
+  const runtime::Workers workers;  // for compiling
 
  private:
   static constexpr int max_gpus = 64;

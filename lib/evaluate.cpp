@@ -106,7 +106,8 @@ std::vector<runtime::Allocation> run(Piece& piece, Device device) {
   Key key{reinterpret_cast<std::intptr_t>(&queue.target()), int{settings.fuse}, settings.threads};
   piece.graph.append_to(key);
   const auto plan = lazy_plans().find_or_make<runtime::Plan>(key, [&] {
-    return runtime::Plan(piece.graph, static_cast<int>(piece.words.size()), queue.target(), settings);
+    return runtime::Plan(piece.graph, static_cast<int>(piece.words.size()), queue.target(), settings,
+                         context.workers);
   });
   for (const Memory& input : piece.inputs) announce(input, runtime::Use::read);
   return plan->run(queue, piece.words);
@@ -141,7 +142,7 @@ Explanation explain(const std::vector<Tensor>& tensors, const ExplainOptions& op
       const lib::Piece piece(program, std::exchange(begin, end), end, true);
       const runtime::Settings settings = lib::current_context().settings_for(device);
       describe(runtime::design(piece.graph, static_cast<int>(piece.words.size()), target, settings), target,
-               options, explanation);
+               options, lib::current_context().workers, explanation);
       for (const int output : piece.outputs) program.statements[output].is_given = true;
     }
   }

@@ -17,7 +17,7 @@ struct Compiled {
     lib::Piece& piece = *function.piece;
     if (piece.outputs.empty()) return;
     plan.emplace(piece.graph, static_cast<int>(piece.words.size()), context.queue(function.device).target(),
-                 context.settings_for(function.device));
+                 context.settings_for(function.device), context.workers);
     piece.graph = {};
   }
 
@@ -136,7 +136,7 @@ Explanation explain(const Call& call, const ExplainOptions& options) {
   Explanation explanation;
   describe(runtime::design(piece.graph, static_cast<int>(piece.words.size()), target,
                            lib::current_context().settings_for(function.device)),
-           target, options, explanation);
+           target, options, lib::current_context().workers, explanation);
   return explanation;
 }
 

@@ -112,13 +112,14 @@ TEST_CASE("a graph keeps its kernels, inputs and fault word, and then lets go", 
 TEST_CASE("a replay reports its fault to the context that was captured", "[capture]") {
   if (!has_gpu()) return;
   const Lane lane;
-  const Tensor divisor = lane.evaluate(sn::ones({1}, sn::DType::int32, gpu));
-  const Graph graph(lane, [&] { sn::eval(sn::floor_divide(6, divisor)); });
-  for (const int value : {1, 0, 2, 0}) {
-    lane([&] { assign(divisor, value); });
+  const Tensor index = lane.evaluate(sn::zeros({1}, sn::DType::int32, gpu)),
+               table = lane.evaluate(filled(1, {3}));
+  const Graph graph(lane, [&] { sn::eval(sn::take(table, index)); });
+  for (const int value : {1, 3, 2, -4}) {
+    lane([&] { assign(index, value); });
     graph.launch(lane);
     CUDA(cudaStreamSynchronize(lane.stream));
-    if (value == 0) CHECK_ERROR(lane.context.check(), ValueError, "6 was divided by zero");
+    if (std::abs(value) > 2) CHECK_ERROR(lane.context.check(), IndexError, "index " + std::to_string(value));
     CHECK_NOTHROW(lane.context.check());
   }
 }

@@ -117,6 +117,22 @@ TEST_CASE("the host's executor runs the kernels, within the thread limit, to the
   });
 }
 
+TEST_CASE("compiles run on the executor, and plans follow its concurrency", "[embedding]") {
+  on_cpu([](const Place& place) {
+    const auto threads = std::make_shared<Threads>();
+    const sn::ContextScope scope(with(place, threads));
+    const auto two_kernels =
+        sn::jit([](const Tensor& a, const Tensor& b) { return std::pair(a * a, sn::sum(b)); });
+    const Tensor a = floats({1, 2}, place), b = floats({1, 2, 3}, place);
+    sn::clear_caches();
+    CHECK(cost_of([&] { two_kernels(a, b); }).compiles == 2);
+    CHECK(threads->loops == 1);
+    CHECK(cost_of([&] { two_kernels(a, b); }).plans == 0);
+    threads->count = 5;
+    CHECK(cost_of([&] { two_kernels(a, b); }).plans == 1);
+  });
+}
+
 TEST_CASE("an executor that strays or stops short is an error", "[embedding]") {
   struct Skewed : sn::Executor {
     int concurrency() const override { return 2; }
@@ -152,15 +168,15 @@ TEST_CASE("a fault on the executor's threads is thrown to the caller", "[embeddi
 
 TEST_CASE("a new context shares the plans, and a request's fault is its own", "[embedding]") {
   on_each_device([](const Place& place) {
-    const auto divide = sn::jit([](const Tensor& a, const Tensor& b) { return sn::floor_divide(a, b); });
-    // Odd requests divide by zero.
+    const Tensor table = sn::arange(100, 116, 1, {}, place.device);
+    const auto look_up = sn::jit([&](const Tensor& index) { return sn::take(table, index); });
+    // Odd requests are out of range.
     const auto serve = [&](int request) -> std::string {
       const sn::ContextScope scope{sn::Context(place.options)};
       try {
-        const Tensor a = sn::tensor({request}).to(place.device),
-                     b = sn::tensor({1 - request % 2}).to(place.device);
-        return std::to_string(divide(a, b).item<int>());
-      } catch (const sn::ValueError& error) {
+        return std::to_string(
+            look_up(sn::tensor({request + request % 2 * 1000}).to(place.device)).item<int>());
+      } catch (const sn::IndexError& error) {
         return error.what();
       }
     };
@@ -173,10 +189,9 @@ TEST_CASE("a new context shares the plans, and a request's fault is its own", "[
     });
     CHECK(cost.plans == 0);
     for (int request = 0; request < 16; ++request) {
-      const std::string number = std::to_string(request);
-      CHECK(
-          answers[request].get() ==
-          (request % 2 == 0 ? number : "integer division or remainder: " + number + " was divided by zero"));
+      const std::string refusal =
+          "take: index " + std::to_string(1000 + request) + " is out of range for an axis of size 16";
+      CHECK(answers[request].get() == (request % 2 == 0 ? std::to_string(100 + request) : refusal));
     }
   });
 }
