@@ -102,7 +102,7 @@ struct Export {
   Tensor tensor;
   Shape shape;
   Strides strides;
-  Managed managed{};
+  Managed managed;  // zeroed by make_unique
 };
 
 template <class Managed>

@@ -61,8 +61,7 @@ int main(int argc, char** argv) {
   const std::string_view ending = argc > 1 ? argv[1] : "";
   if (!sn::is_available(gpu)) return skipped;
   cudaStream_t stream = start_work();
-  const sn::Tensor local = tensors[0];
-  local.data();  // so that a second stream has a claim on it
+  tensors[0].data();  // so that a second stream has a claim on it
   require(cudaStreamQuery(stream) == cudaErrorNotReady);
 
   if (ending == "exit") std::exit(EXIT_SUCCESS);

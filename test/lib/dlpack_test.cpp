@@ -24,7 +24,7 @@ struct Producer {
   std::array<float, 12> values{};
   std::array<std::int64_t, 2> shape{3, 4};
   std::array<std::int64_t, 2> strides{4, 1};
-  Managed managed{};
+  Managed managed = Managed();
   int deletions = 0;
 };
 

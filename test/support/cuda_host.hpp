@@ -33,7 +33,7 @@ class Lane {
   }
 
   template <class Work>
-  auto operator()(Work work) const {
+  auto operator()(const Work& work) const {
     const sn::ContextScope scope(context);
     return work();
   }
