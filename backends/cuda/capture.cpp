@@ -26,6 +26,7 @@ void Capture::keep(const runtime::Owner& thing) {
 
 void Capture::keep_for_reuse(const runtime::Allocation& memory, std::int64_t bytes) {
   const std::scoped_lock lock(mutex_);
+  kept_.insert(memory);
   reusable_.emplace(bytes, memory);
 }
 
@@ -33,7 +34,7 @@ runtime::Allocation Capture::reuse(std::int64_t bytes) {
   const std::scoped_lock lock(mutex_);
   for (auto entry = reusable_.lower_bound(bytes); entry != reusable_.end() && entry->first / 2 <= bytes;
        ++entry)
-    if (entry->second.use_count() == 1) return entry->second;
+    if (entry->second.use_count() == 1) return entry->second.lock();
   return nullptr;
 }
 

@@ -32,7 +32,7 @@ class Capture {
 
   std::mutex mutex_;
   std::set<runtime::Owner, std::owner_less<>> kept_;
-  std::multimap<std::int64_t, runtime::Allocation> reusable_;  // by size
+  std::multimap<std::int64_t, std::weak_ptr<void>> reusable_;  // of those, by size
 };
 
 }  // namespace sinter::cuda

@@ -40,6 +40,7 @@ class Queue final : public runtime::Queue {
         host_allocator_(runtime::host_allocator(options, device())),
         stream_(gpu, options.stream) {
     const Scope scope(gpu_.context());
+    gpu_.reaper().poll();
     runtime::Fault* const word = gpu_.take_fault_word();
     fault_ = Block::make(gpu_, word, {}, [&gpu, word](CUstream) { gpu.return_fault_word(word); });
     Block::of(fault_).use_on(stream_.get(), runtime::Use::write);
@@ -56,15 +57,18 @@ class Queue final : public runtime::Queue {
     if (!origin.recording) return allocate_from(gpu_.pool(), bytes, stream_->handle(), origin);
 
     // A captured allocation would bar the graph from being cloned, nested or launched twice with its results.
+    // This has no origin to wait for: the graph holds it until the last launch is over.
     const std::shared_ptr<Capture> capture = capture_of(*origin.recording);
     if (runtime::Allocation memory = capture->reuse(bytes)) return memory;
-    runtime::Allocation memory = allocate_from(gpu_.pool(), bytes, gpu_.own_stream(), origin);
+    runtime::Allocation memory = allocate_from(gpu_.pool(), bytes, gpu_.own_stream(), {});
     capture->keep_for_reuse(memory, bytes);
     driver().cuStreamSynchronize(gpu_.own_stream());
     return memory;
   }
 
   runtime::Owner adopt(void* memory, runtime::Owner owner) override {
+    const Scope scope(gpu_.context());
+    gpu_.reaper().poll();
     return Block::make(gpu_, memory, {}, [kept = std::move(owner)](CUstream) {});
   }
 
@@ -73,7 +77,7 @@ class Queue final : public runtime::Queue {
     const std::optional<Recording> recording = stream_->begin_work();
     for (const runtime::Owner* memory : memories) {
       Block& block = Block::of(*memory);
-      // The host orders a graph's launches, and whoever allocated memory in a capture answers for it there.
+      // The host orders a graph's launches, and its allocator answers for what it gave in this capture.
       if (!recording) {
         block.use_on(stream_.get(), use);
       } else if (!block.comes_from(*stream_.get(), *recording)) {

@@ -19,7 +19,6 @@ bool Reaper::Entry::is_due() {
 void Reaper::defer(Streams streams, Release release) { add({std::move(streams), {}, std::move(release)}); }
 
 void Reaper::release_after(Streams streams, Release release) {
-  poll();
   settle({std::move(streams), {}, std::move(release)});
 }
 
@@ -29,7 +28,12 @@ void Reaper::poll() {
 }
 
 void Reaper::sweep() {
-  for (std::size_t left = size_; left > 0; --left) settle_next();
+  if (size_ == 0) return;
+  std::unique_lock lock(mutex_);
+  std::deque<Entry> taken = std::exchange(entries_, {});
+  size_ = 0;
+  lock.unlock();
+  for (Entry& entry : taken) settle(std::move(entry));
 }
 
 void Reaper::add(Entry entry) {

@@ -27,6 +27,7 @@ class Reaper {
   // The same, but at once if the streams are idle.
   void release_after(Streams streams, Release release);
   // Releases what is due, but stops at the first that is not, so that it costs little however many wait.
+  // Whatever makes something that may end up here calls this, so that nothing piles up.
   void poll();
   // Releases all that is due.
   void sweep();

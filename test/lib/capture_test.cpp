@@ -138,6 +138,20 @@ TEST_CASE("a capture reuses its dead memory", "[capture]") {
   CHECK(lane.read(x) == 20);
 }
 
+TEST_CASE("a dead graph's memory comes back, even if sinter is called only in captures", "[capture]") {
+  if (!has_gpu()) return;
+  const Lane lane;
+  const Tensor x = lane.evaluate(filled(0, {length}));
+  std::set<const void*> addresses;
+  bool reused = false;
+  for (int turn = 0; turn < 200 && !reused; ++turn) {
+    Graph(lane, [&] { reused = !addresses.insert((x + 1).data()).second; }).launch(lane);
+    CUDA(cudaStreamSynchronize(lane.stream));
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+  CHECK(reused);
+}
+
 TEST_CASE("what would wait is refused, and the capture goes on", "[capture]") {
   if (!has_gpu()) return;
   const Lane lane, other;
