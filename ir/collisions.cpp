@@ -34,8 +34,9 @@ class Slots {
 
   // The outermost coordinate that is a value, and its extent.
   std::pair<Index, std::int64_t> outermost_position() const {
-    std::size_t k = 0;
-    while (pool_[terms_[k].atom].kind != Atom::Kind::value) ++k;
+    const auto is_value = [&](Term term) { return pool_[term.atom].kind == Atom::Kind::value; };
+    const auto k = static_cast<std::size_t>(std::ranges::find_if(terms_, is_value) - terms_.begin());
+    ensure(k < terms_.size(), "a scatter has no index");
     return {from_lowest(k), extents_[k]};
   }
 
@@ -62,14 +63,11 @@ class Slots {
   std::vector<std::int64_t> extents_;
 };
 
-Kernel with_axis(const Kernel& kernel, Axis axis) {
-  std::vector<Axis> axes = kernel.axes;
-  axes.push_back(axis);
+// An empty kernel over the same axes, all of them parallel.
+Kernel unordered(const Kernel& kernel) {
+  std::vector<Axis> axes;
+  for (const Axis& axis : kernel.axes) axes.push_back({axis.extent});
   return Kernel(std::move(axes));
-}
-
-Index last_coordinate(const Kernel& kernel) {
-  return Kernel::coordinate(static_cast<int>(kernel.axes.size()) - 1);
 }
 
 Stage fill(const Buffer& buffer, std::int64_t count, Scalar value, std::string why) {
@@ -77,6 +75,15 @@ Stage fill(const Buffer& buffer, std::int64_t count, Scalar value, std::string w
   kernel.stores.push_back(
       {kernel.buffer(buffer), kernel.position(kernel.list(Role::parallel)), kernel.constant(value)});
   return {std::move(kernel), {}, "fill", std::move(why)};
+}
+
+// Only the elements that a scatter reaches.
+Stage fill_reached(const Kernel& scatter, Scalar value, std::string why) {
+  Kernel kernel = unordered(scatter);
+  KernelCopier copier(scatter, kernel);
+  const Store store = copier.copy(scatter.stores.front());
+  kernel.stores.push_back({store.buffer, store.index, kernel.constant(value), store.condition});
+  return {order_loops(kernel), {}, "fill", std::move(why)};
 }
 
 // Each chunk of the updates goes to a copy of its own, and the copies are combined in order.
@@ -88,17 +95,16 @@ std::vector<Stage> private_copies(const Kernel& scatter, const Schedule& schedul
   const std::int64_t chunks = schedule.chunks(), pitch = round_up(slots.count(), copy_grain);
   const Buffer copies = buffers.make(target.dtype, chunks * pitch);
 
-  Kernel partial = with_axis(scatter, {chunks, Role::chunk});
+  Kernel partial = kernel_over(scatter.axes, {chunks, Role::chunk});
   KernelCopier copier(scatter, partial);
   partial.stores.push_back({partial.buffer(copies),
-                            last_coordinate(partial) * pitch + copier.copy(slots.slot()),
+                            partial.last_coordinate() * pitch + copier.copy(slots.slot()),
                             copier.copy(store.value).id, copier.copy(store.condition).id, combiner});
 
   auto [axes, element] = slots.as_axes();
   element = element + store.index.constant;
-  axes.push_back({chunks, Role::reduced});
-  Kernel combining(std::move(axes));
-  const Index slot = last_coordinate(combining) * pitch + combining.position(combining.list(Role::parallel));
+  Kernel combining = kernel_over(std::move(axes), {chunks, Role::reduced});
+  const Index slot = combining.last_coordinate() * pitch + combining.position(combining.list(Role::parallel));
   const State total = combining.combine(ValueKind::reduce, combiner, {combining.load(copies, slot)});
   const Scalar nothing = identity_of(combiner, target.dtype);
   const Expr old = combining.load(target, element);
@@ -117,12 +123,12 @@ std::vector<Stage> private_copies(const Kernel& scatter, const Schedule& schedul
 
 // Every owner goes through all updates, and makes those to its own part of the target.
 std::vector<Stage> by_owners(const Kernel& scatter, Schedule schedule) {
-  Kernel kernel = with_axis(scatter, {schedule.owners, Role::parallel});
+  Kernel kernel = kernel_over(scatter.axes, {schedule.owners, Role::parallel});
   KernelCopier copier(scatter, kernel);
   Store store = copier.copy(scatter.stores.front());
   const auto [position, extent] = Slots(kernel.indices, store.index).outermost_position();
   const std::int64_t share = ceil_div(extent, schedule.owners);
-  const Index in_share = position - last_coordinate(kernel) * share;
+  const Index in_share = position - kernel.last_coordinate() * share;
   store.condition = kernel.both(store.condition,
                                 (kernel.nonnegative(in_share) & kernel.nonnegative(share - 1 - in_share)).id);
   kernel.stores.push_back(std::move(store));
@@ -144,15 +150,14 @@ std::vector<Stage> last_wins(const Kernel& scatter, StageBuffers& buffers) {
   const Buffer winners = buffers.make(dtype, slots.count());
   const Index turn = scatter.position(scatter.list(Role::reduced));
 
-  std::vector<Axis> voters, all_parallel;
+  std::vector<Axis> voters;
   std::vector<Index> coordinates;
   for (int axis = 0; axis < std::ssize(scatter.axes); ++axis) {
     const bool votes = (along_rows & bit(axis)) == 0;
     coordinates.push_back(votes ? Kernel::coordinate(static_cast<int>(voters.size())) : 0);
     if (votes) voters.push_back(scatter.axes[axis]);
-    all_parallel.push_back({scatter.axes[axis].extent});
   }
-  Kernel voting(std::move(voters)), storing(std::move(all_parallel));
+  Kernel voting(std::move(voters)), storing = unordered(scatter);
   KernelCopier to_voting(scatter, voting, std::move(coordinates)), to_storing(scatter, storing);
   voting.stores.push_back({voting.buffer(winners), to_voting.copy(slots.slot()),
                            voting.integer(to_voting.copy(turn), dtype).id, to_voting.copy(store.condition).id,
@@ -164,9 +169,11 @@ std::vector<Stage> last_wins(const Kernel& scatter, StageBuffers& buffers) {
   plain.update.reset();
   storing.stores.push_back(std::move(plain));
 
+  const Scalar nobody = Scalar::of_int(dtype, -1);
+  const std::string why = "the last update of each element is found first";
+  const bool is_sparse = slots.count() / 8 > voting.points(~Variables{0});
   std::vector<Stage> stages;
-  stages.push_back(fill(winners, slots.count(), Scalar::of_int(dtype, -1),
-                        "the last update of each element is found first"));
+  stages.push_back(is_sparse ? fill_reached(voting, nobody, why) : fill(winners, slots.count(), nobody, why));
   stages.push_back({order_loops(voting), {}, "find last"});
   stages.push_back({order_loops(storing), {}});
   return stages;

@@ -193,45 +193,6 @@ NodeId Graph::assemble(const Node& join) {
   return array;
 }
 
-bool Graph::reads_all_in_order(const Node& node, const Access& operand) const {
-  return nodes_[operand.node].dtype == node.dtype && node.points() == elements(operand.node) &&
-         operand.offset == 0 && operand.strides == row_major(node.extents);
-}
-
-void Graph::compute_results_in_place() {
-  std::vector<int> readers(nodes_.size());
-  std::vector<bool> is_spoken_for(nodes_.size());  // it is overwritten, or has memory of its own as an output
-  for (const Node& node : nodes_) {
-    for (const Access& operand : node.operands) ++readers[operand.node];
-    if (node.kind == NodeKind::write) is_spoken_for[node.operands[0].node] = true;
-  }
-  for (const NodeId output : outputs) is_spoken_for[output] = true;
-  const auto is_copy = [&](const Node& node) {
-    return node.kind == NodeKind::map && node.op == Op::cast && reads_all_in_order(node, node.operands[0]);
-  };
-
-  for (NodeId& output : outputs) {
-    const Node& write = nodes_[output];
-    if (write.kind != NodeKind::write || write.scatters() || readers[output] > 0) continue;
-    const NodeId input = write.operands[0].node;
-    if (nodes_[input].kind != NodeKind::input || readers[input] > 1 ||
-        !reads_all_in_order(write, write.operands[0]))
-      continue;
-    NodeId result = write.operands[1].node;
-    while (is_copy(nodes_[result])) {
-      const NodeId source = nodes_[result].operands[0].node;
-      if (!nodes_[source].is_computed() || is_spoken_for[source] ||
-          nodes_[home(source)].kind == NodeKind::input)
-        break;
-      result = source;
-    }
-    output = result;
-    for (; nodes_[result].kind == NodeKind::write; result = nodes_[result].operands[0].node)
-      homes_[result] = input;
-    homes_[result] = input;
-  }
-}
-
 std::int64_t Graph::elements(NodeId id) const {
   const Node& node = nodes_[home(id)];
   return node.points() / node.reduced_points();

@@ -92,6 +92,9 @@ struct Node {
   std::int64_t points_reading(std::size_t operand) const;
   // The elements of it that they may read.
   Region region(std::size_t operand) const;
+  // About its first operand, which has this many elements.
+  bool reaches_all_in_order(std::int64_t elements) const;
+  bool is_plain_copy(DType source, std::int64_t source_elements) const;
   std::string_view name() const;
 
   friend bool operator==(const Node&, const Node&) = default;
@@ -117,8 +120,8 @@ class Graph {
   std::int64_t elements(NodeId id) const;
   std::int64_t bytes(NodeId id) const { return elements(id) * bytes_of(nodes_[id].dtype); }
 
-  // Where an output only copies a result over all of an input that nothing reads, the result is computed in
-  // that input's memory instead. For a finished graph.
+  // Where an output copies a result over all of an input, the result is computed in that memory instead: if
+  // nothing reads the input, or if the result is the input after some writes. For a finished graph.
   void compute_results_in_place();
 
   // Equal for graphs that compute the same thing in the same way.
@@ -132,7 +135,7 @@ class Graph {
   NodeId add_copy(Access source, Extents extents);
   NodeId add_write(Node write);
   void read_through_writes(Node& node) const;
-  bool reads_all_in_order(const Node& node, const Access& operand) const;
+
   NodeId assemble(const Node& join);
 
   std::vector<Node> nodes_;

@@ -25,6 +25,7 @@ struct Uses {
   NodeId overwritten_by = never;
   bool stored = false;  // it is an output, or takes part in a write
   bool broadcast = false;
+  bool broadcast_across_rows = false;  // so that it cannot be hoisted out of one
   bool all_feed_reductions = true;
 };
 
@@ -35,6 +36,7 @@ struct Cone {
   double bytes = 0;
   NodeId valid_until = never;  // the first write to memory that it reads
   bool ends_reduction = false;
+  bool gathers_elements = false;  // rather than rows
 };
 
 // Like `x * x`, which reads its operand once.
@@ -88,6 +90,7 @@ class RootChooser {
         uses.points += static_cast<double>(node.points_reading(k));
         uses.last = std::max(uses.last, id);
         uses.broadcast |= broadcast;
+        uses.broadcast_across_rows |= broadcast && node.operands[k].strides.back() != 0;
         uses.all_feed_reductions &= feeds_reduction && !broadcast;
         uses.stored |= node.kind == NodeKind::write && (k == 0 || !node.scatters());
       }
@@ -128,7 +131,9 @@ class RootChooser {
     const double repeats = uses.points / elements - 1;
     if (elements == 1 || repeats * elements * cone.work <= machine_.launch_cost) return {};
     if (uses.broadcast)
-      return cone.work <= free_work ? "" : "recomputing it under a broadcast would cost more";
+      return cone.work <= free_work && !(cone.gathers_elements && uses.broadcast_across_rows)
+                 ? ""
+                 : "recomputing it under a broadcast would cost more";
     // Either way each reader loads something: the node's operands, or the node.
     const int own_bytes = bytes_of(graph_[id].dtype);
     const double recomputing = repeats * (cone.work + (cone.bytes - own_bytes) * machine_.byte_cost);
@@ -140,6 +145,8 @@ class RootChooser {
     const Node& node = graph_[id];
     const double indexing = index_size * static_cast<double>(node.indexed.size());
     Cone cone{.size = 1 + indexing, .work = (node.kind == NodeKind::map ? info(node.op).cost : 2) + indexing};
+    cone.gathers_elements =
+        !node.indexed.empty() && !node.extents.empty() && node.operands[0].strides.back() == 0;
     for (std::size_t k = 0; k < node.operands.size(); ++k) {
       if (repeats_earlier(node, k)) continue;
       const NodeId source = node.operands[k].node;
@@ -147,6 +154,7 @@ class RootChooser {
       const auto elements = static_cast<double>(graph_.elements(source));
       const double share = std::min(elements, static_cast<double>(node.points_reading(k))) /
                            static_cast<double>(node.points());
+      cone.gathers_elements |= part.gathers_elements;
       cone.size += part.size;
       cone.work += part.work;
       cone.bytes += part.bytes * share;

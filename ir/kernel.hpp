@@ -112,6 +112,7 @@ struct Kernel final : Emitter {
 
   // Axis i is variable i and atom i of `indices`.
   static Index coordinate(int axis) { return Index(Term{axis, 1}); }
+  Index last_coordinate() const { return coordinate(static_cast<int>(axes.size()) - 1); }
   std::vector<Index> coordinates() const;
   // Row-major over these axes.
   Index position(std::span<const int> of_axes) const;

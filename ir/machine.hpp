@@ -14,6 +14,7 @@ struct Machine {
   // enough rows to keep the device busy, or if a row stays on the chip anyway.
   std::int64_t rows_to_fill;
   std::int64_t on_chip_row_elements;
+  std::int64_t on_chip_scan_elements;
   // When a reduction runs down columns, a unit takes this many of them.
   std::int64_t strip_columns;
 };

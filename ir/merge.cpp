@@ -173,7 +173,11 @@ Refusal check_write(const Graph& graph, const Group& group, const Member& write)
   const NodeId array = graph.home(write.node);
   const Affine target = group.element(graph, write);
   const Region written = group.region(target);
-  const bool once_a_row = group.reduces() && !group.along_row(write);
+  // The first thread of a row stores it, perhaps before the others have finished reading it.
+  const auto is_read_by_whole_row = [&](const Member& reader) {
+    return group.reduces() && !group.along_row(write) &&
+           (group.along_row(reader) || std::ranges::any_of(group.members, spreads_row_value));
+  };
   for (const Member& member : group.members) {
     if (graph.home(member.node) == array && graph[member.node].kind != NodeKind::write)
       return "it writes into that result";
@@ -186,8 +190,7 @@ Refusal check_write(const Graph& graph, const Group& group, const Member& write)
                        : read.reach.overlaps(written.reach())))
         continue;
       if (read.source >= write.node) return "it reads an array that is written in place";
-      if (read.where != target ||
-          (once_a_row && (group.along_row(member) || std::ranges::any_of(group.members, spreads_row_value))))
+      if (read.where != target || is_read_by_whole_row(member))
         return "the write overlaps what that kernel reads";
     }
   }
@@ -268,7 +271,10 @@ Refusal check_parallelism(const Graph& graph, const Machine& machine, const Grou
   std::int64_t length = 1;
   for (const Axis& axis : group.axes) (axis.role == Role::reduced ? length : rows) *= axis.extent;
   const std::int64_t strip = reduces_columns(group) ? std::min(rows, machine.strip_columns) : 1;
-  if (rows / strip >= machine.rows_to_fill || length * strip <= machine.on_chip_row_elements) return {};
+  const bool scans = std::ranges::any_of(
+      group.members, [&](const Member& member) { return graph[member.node].kind == NodeKind::scan; });
+  const std::int64_t on_chip = scans ? machine.on_chip_scan_elements : machine.on_chip_row_elements;
+  if (rows / strip >= machine.rows_to_fill || length * strip <= on_chip) return {};
   return "there are too few rows to fill the device, so the reduction is split";
 }
 

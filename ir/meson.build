@@ -7,6 +7,7 @@ ir_lib = static_library(
     'fusion.cpp',
     'graph.cpp',
     'group.cpp',
+    'in_place.cpp',
     'index.cpp',
     'inlining.cpp',
     'kernel.cpp',

@@ -46,18 +46,12 @@ class Splitter {
   using Table = std::vector<Buffer>;
 
   // The original's schedule fits this one.
-  Kernel within_chunks() const { return with_last(kernel_.axes, Role::chunk); }
+  Kernel within_chunks() const { return kernel_over(kernel_.axes, {chunks_, Role::chunk}); }
   Kernel across_chunks() const {
-    return with_last({kernel_.axes.begin(), kernel_.axes.begin() + std::ssize(rows_)}, Role::reduced);
-  }
-  Kernel with_last(std::vector<Axis> axes, Role role) const {
-    axes.push_back({chunks_, role});
-    return Kernel(std::move(axes));
+    return kernel_over({kernel_.axes.begin(), kernel_.axes.begin() + std::ssize(rows_)},
+                       {chunks_, Role::reduced});
   }
 
-  static Index chunk_in(const Kernel& kernel) {
-    return Kernel::coordinate(static_cast<int>(kernel.axes.size()) - 1);
-  }
   Index slot(const Index& chunk) const {
     const Index row = kernel_.position(rows_);
     return schedule_.lanes_reduce ? row * chunks_ + chunk : chunk * kernel_.points(Role::parallel) + row;
@@ -67,14 +61,14 @@ class Splitter {
     Table table;
     for (const Expr part : state) {
       table.push_back(buffers_.make(part.dtype(), chunks_ * kernel_.points(Role::parallel)));
-      kernel.stores.push_back({kernel.buffer(table.back()), slot(chunk_in(kernel)), part.id});
+      kernel.stores.push_back({kernel.buffer(table.back()), slot(kernel.last_coordinate()), part.id});
     }
     return table;
   }
 
   State load(Kernel& kernel, const Table& table) const {
     State state;
-    for (const Buffer& buffer : table) state.push_back(kernel.load(buffer, slot(chunk_in(kernel))));
+    for (const Buffer& buffer : table) state.push_back(kernel.load(buffer, slot(kernel.last_coordinate())));
     return state;
   }
 
@@ -93,7 +87,7 @@ class Splitter {
     stages_.push_back({std::move(totalling), schedule_, "chunk totals", why("scanned")});
     stages_.push_back({order_loops(scanning), {}, "scan of totals"});
 
-    const Index previous = chunk_in(chunked_) - 1;
+    const Index previous = chunked_.last_coordinate() - 1;
     const Expr has_previous = chunked_.nonnegative(previous);
     State before = identity(chunked_, combiner, kernel_.operand_dtypes(scan));
     for (std::size_t k = 0; k < before.size(); ++k)

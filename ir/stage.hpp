@@ -19,6 +19,11 @@ struct Stage {
   std::string why = {};
 };
 
+inline Kernel kernel_over(std::vector<Axis> axes, Axis last) {
+  axes.push_back(last);
+  return Kernel(std::move(axes));
+}
+
 // The buffers between stages.
 class StageBuffers {
  public:

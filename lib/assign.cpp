@@ -48,24 +48,6 @@ bool lies_alike(TensorImpl& target, TensorImpl& source) {
   return lib::is_dense(target.shape, target.strides);
 }
 
-// If the source is a scatter into a copy of the target, whose value is `old`, the same into `array` itself.
-Ref<Expression> scatter_in_place(TensorImpl& target, const Tensor& source, const Expression& old,
-                                 Ref<Expression> array) {
-  TensorImpl& copy = lib::impl_of(name, source);
-  if (copy.storage().is_ready() || !lies_alike(target, copy) || !lib::is_whole_storage(name, target))
-    return {};
-  const Ref<Expression> scatter = lib::operand_of(name, copy).expression;
-  Expression::Operands operands = scatter->state().operands;
-  if (scatter->node.kind != ir::NodeKind::scatter || operands.empty() || operands[0].get() != &old) return {};
-  // Its operands may be arrays that have been written since.
-  if (const lib::Trace* trace = lib::Trace::current(); trace != nullptr && trace->has_written_since(*scatter))
-    return {};
-  ir::Node node = scatter->node;
-  node.kind = ir::NodeKind::write;
-  operands[0] = std::move(array);
-  return Expression::make(std::move(node), std::move(operands), scatter->device);
-}
-
 // The value of the target's storage after the write. `old` is its value before, or null if none of that is
 // left.
 Ref<Expression> after_write(TensorImpl& target, lib::Operand old, const Tensor& source) {
@@ -83,12 +65,6 @@ void assign_in_trace(TensorImpl& target, const Tensor& source) {
   lib::Trace& trace = *lib::Trace::current();
   auto [old, offset] = lib::operand_of(name, target);
   Storage& storage = lib::Trace::place_of(name, target).storage;
-  if (trace.is_in_memory(storage)) {
-    if (Ref<Expression> updated = scatter_in_place(target, source, *old, old)) {
-      storage.start_with(std::move(updated));
-      return trace.wrote_in_place(storage);
-    }
-  }
   // What is read back later is what memory would hold.
   const Tensor value = ir::is_narrow_float(source.dtype())
                            ? lib::map(name, ir::Op::quantize, source.dtype(), {source})
@@ -104,7 +80,6 @@ void assign_in_trace(TensorImpl& target, const Tensor& source) {
   if (old->node.kind != ir::NodeKind::write || old->state().operands.empty())
     old = lib::copy_of(std::move(old));
   storage.start_with(after_write(target, {std::move(old), offset}, value));
-  trace.wrote_in_place(storage);
 }
 
 // Memory that the program reads under another name, so that the compiler cannot know it for the target's.
@@ -122,14 +97,11 @@ bool reads_hidden_alias(const lib::Program& program, TensorImpl& target) {
 
 lib::Piece prepare_write(TensorImpl& target, Tensor source) {
   // Not the storage's own expression, which another thread's write may move to a copy.
-  Storage& storage = target.storage();
+  const Storage& storage = target.storage();
   const Ref<Expression> memory =
       Expression::in_memory(storage.memory(), storage.dtype, storage.elements, storage.device);
   const auto program_of = [&] {
-    Ref<Expression> write = storage.has_readers()
-                                ? scatter_in_place(target, source, *storage.expression(), memory)
-                                : Ref<Expression>();
-    if (!write) write = after_write(target, {memory, target.offset}, source);
+    const Ref<Expression> write = after_write(target, {memory, target.offset}, source);
     return lib::program_after_transfers(std::span(&write, 1));
   };
   lib::Program program = program_of();

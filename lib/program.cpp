@@ -22,19 +22,18 @@ class PieceBuilder {
       const ir::Node& node = statements_[i].expression->node;
       for (std::size_t k = 0; k < node.operands.size(); ++k)
         note_read(statements_[i].operands[k], node.region(k).reach());
-      const int base = statements_[i].operands[0];
-      if (base >= begin &&
-          (node.kind == ir::NodeKind::write || (node.scatters() && is_spare(statements_[base]))))
-        overwritten[base - begin] = true;
+      const int base =
+          node.kind == ir::NodeKind::write ? statements_[i].operands[0] : spare_base(statements_[i], begin);
+      if (base >= begin) overwritten[base - begin] = true;
     }
     for (int i = begin; i < end; ++i) {
       const Statement& statement = statements_[i];
       if (!statement.is_computed()) continue;
       ir::Node node = with_operands(statement);
-      const int base = statement.operands[0];
+      const int spare = spare_base(statement, begin);
+      if (spare >= 0) node.operands[0].node = ids_.at(spare);
       ids_[i] = node.kind == ir::NodeKind::scatter
-                    ? piece_.graph.add_scatter(std::move(node), statement.expression->elements(),
-                                               base >= begin && is_spare(statements_[base]))
+                    ? piece_.graph.add_scatter(std::move(node), statement.expression->elements(), spare >= 0)
                     : piece_.graph.add(std::move(node), overwritten[i - begin]);
       if (!statement.is_wanted && statement.last_use < end) continue;
       piece_.outputs.push_back(i);
@@ -51,10 +50,20 @@ class PieceBuilder {
   // Separate borrows of the same memory are one input. What has no memory yet goes by its expression.
   using InputKey = std::pair<const void*, DType>;
 
-  // Its one reader may overwrite it. A write may lie in the host's memory.
-  static bool is_spare(const Statement& statement) {
-    return statement.is_computed() && statement.uses == 1 && !statement.is_wanted &&
-           statement.expression->node.kind != ir::NodeKind::write;
+  // For a scatter, the statement whose array it may overwrite, as nothing else reads that; or -1.
+  int spare_base(const Statement& scatter, int begin) const {
+    int spare = -1;
+    if (scatter.expression->node.kind != ir::NodeKind::scatter) return spare;
+    for (int next = scatter.operands[0]; next >= begin;) {
+      const Statement& base = statements_[next];
+      const ir::Node& node = base.expression->node;
+      // A write may lie in the host's memory.
+      if (!base.is_computed() || base.uses > 1 || base.is_wanted || node.kind == ir::NodeKind::write) break;
+      spare = std::exchange(next, base.operands[0]);
+      const Expression& source = *statements_[next].expression;
+      if (!node.is_plain_copy(source.node.dtype, source.elements())) break;
+    }
+    return spare;
   }
 
   InputKey key_of(int index) const {

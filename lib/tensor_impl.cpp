@@ -70,7 +70,7 @@ void Storage::settle() {
 
 void Storage::prepare_to_write(Reach written) {
   announce(memory_, runtime::Use::write);
-  if (!has_readers()) return;
+  if (!has_expression_.load(std::memory_order_acquire)) return;
   const std::scoped_lock guard(lock_);
   if (!expression_) return;
   if (expression_->is_shared()) {

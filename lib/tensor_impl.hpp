@@ -38,8 +38,7 @@ class Storage {
 
   // Its present value, for an expression that will read these elements of it.
   Ref<Expression> expression(Reach read = {});
-  // Whether there may be expressions that read its present value.
-  bool has_readers() const { return has_expression_.load(std::memory_order_acquire); }
+
   // Takes the memory of its expression, which has been evaluated.
   void settle();
   // Announces the write, and gives the expressions that may still read these elements a copy of what they

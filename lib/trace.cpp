@@ -90,24 +90,12 @@ void Trace::add_input(const Tensor& actual, const std::optional<Overlap>& overla
 Ref<Expression> Trace::in_memory(Storage& storage) {
   const auto entry = in_memory_.find(&storage);
   if (entry == in_memory_.end()) return {};
-  const Ref<Expression>& array = entry->second;
+  Ref<Expression>& array = entry->second;
   if (Ref<Expression> value = storage.expression(); value.get() != array.get()) {
-    storage.start_with(overwrite(array, std::move(value)));
-    wrote_in_place(storage);
+    array = overwrite(array, std::move(value));
+    storage.start_with(array);
   }
   return array;
-}
-
-bool Trace::is_in_memory(Storage& storage) const {
-  const auto entry = in_memory_.find(&storage);
-  return entry != in_memory_.end() && entry->second.get() == storage.expression().get();
-}
-
-void Trace::wrote_in_place(Storage& storage) {
-  Ref<Expression> write = storage.expression();
-  last_write_ = write->sequence;
-  if (const auto entry = in_memory_.find(&storage); entry != in_memory_.end())
-    entry->second = std::move(write);
 }
 
 }  // namespace sinter::lib

@@ -57,11 +57,8 @@ class Trace {
   // For an input's storage, its value as an array in that input's memory; for any other, nothing. A write to
   // the whole storage only replaces its value, and reaches memory when this is asked for.
   Ref<Expression> in_memory(Storage& storage);
-  // Whether it is an input's storage, with nothing still to reach that memory.
-  bool is_in_memory(Storage& storage) const;
-  // The storage's value has become a write into its array.
-  void wrote_in_place(Storage& storage);
-  bool has_written_since(const Expression& expression) const { return last_write_ > expression.sequence; }
+  // Takes the storage's value to be in its memory already.
+  void wrote_in_place(Storage& storage) { in_memory_.at(&storage) = storage.expression(); }
 
  private:
   using CaptureKey = std::tuple<const void*, std::int64_t, DType>;
@@ -69,7 +66,6 @@ class Trace {
 
   TraceId id_;
   Trace* outer_;
-  std::uint64_t last_write_ = 0;  // its sequence number
   std::vector<Input> inputs_;
   std::map<CaptureKey, std::size_t> captures_;
   std::unordered_map<int, Ref<TensorImpl>> storages_;  // by word

@@ -38,8 +38,10 @@ constexpr std::int64_t max_chunks = 1024;
 constexpr std::int64_t scanned_rows_to_fill = 8;
 // A scatter's chunk has at least this many updates for each element of its copy of the target.
 constexpr std::int64_t updates_for_a_copy = 8;
-// Each of them computes every update.
+constexpr std::int64_t max_copies = 64;
+// Each owner computes every update, which pays only while they wait for memory.
 constexpr int max_owners = 8;
+constexpr std::int64_t min_owned_bytes = 2 << 20;
 // Threads that split a row between them take no less of it than this.
 constexpr std::int64_t min_strip = 64;
 // The tile of columns whose states are swept over, and the longest run that one state takes.
@@ -310,47 +312,52 @@ class Scheduler {
     if (near) prefetch(row.axes[0], row.unroll);
   }
 
-  // Points are taken in order, so whatever is split but the updates themselves leaves every bit as it is.
+  // Only copies change the order in which an element gets its updates, so only they ignore the thread count.
   void scatter() {
-    std::vector<Dimension>& parallel = schedule_.parallel;
-    schedule_.lanes_reduce = lanes_go_along_rows();
-    schedule_.columns_inside = !schedule_.lanes_reduce;
-    Dimension& vectorised = (schedule_.lanes_reduce ? schedule_.reduced : parallel).back();
-    if (schedule_.columns_inside) {
-      parallel.front().may_change = parallel.size() > 1;
-      schedule_.reduced.front().may_change = true;
-      widen(vectorised);
-    } else {
-      vectorised.width = lanes_;
-      if (!parallel.empty() && worth_packing(parallel.back(), vectorised)) {
-        parallel.back().width = static_cast<int>(parallel.back().extent);
-        parallel.back().may_change = false;
-      }
-    }
-
+    const std::int64_t row = vectorise_updates();
     const std::int64_t length = kernel_.points(Role::reduced), apart = kernel_.points(Role::parallel);
-    const std::int64_t row = schedule_.columns_inside ? vectorised.extent
-                             : parallel.empty()       ? 1
-                                                      : parallel.back().width;
-    const std::int64_t tasks = length * apart / (4 * task_points());
-    const bool may_copy =
-        kernel_.stores.front().update != ir::Combiner::last && apart / row < machine().rows_to_fill;
-    const std::int64_t repeats = length * apart / reachable_elements(kernel_);
-    const std::int64_t copies = std::min({repeats / updates_for_a_copy, tasks, max_chunks / 16});
     if (row <= max_prefetched_row) prefetch(schedule_.reduced.back().axes[0], ceil_div(indexed_ahead, row));
     cut_rows(length);
-    if (may_copy && copies > 1) {
+
+    const ir::Store& store = kernel_.stores.front();
+    const std::int64_t reachable = reachable_elements(kernel_), repeats = length * apart / reachable;
+    const std::int64_t tasks = length * apart / (4 * task_points());
+    const std::int64_t copies = std::min({repeats / updates_for_a_copy, tasks, max_copies});
+    if (copies > 1 && store.update != ir::Combiner::last && apart / row < machine().rows_to_fill) {
       fill(schedule_.reduced, round_up(ceil_div(length, copies), schedule_.reduced.back().step()));
-      fill(parallel, row);
+      fill(schedule_.parallel, row);
       return;
     }
+
     // A core fetches the lines beside its own. Where rows are updated again and again, halves of 256 bytes
     // took 7.0 ms on two cores, and whole rows 4.1 ms on one.
     const std::int64_t strip = round_up(ceil_div(apart, threads_), repeats < 2 ? min_strip : 8 * min_strip);
-    fill(parallel, std::max(task_points() / length, std::min(row, strip)));
-    if (row < min_strip)
-      schedule_.owners = static_cast<int>(std::clamp<std::int64_t>(
-          std::min<std::int64_t>(threads_, tasks) / schedule_.blocks(), 1, max_owners));
+    fill(schedule_.parallel, std::max(task_points() / length, std::min(row, strip)));
+    if (row >= min_strip || reachable * ir::bytes_of(kernel_.buffers[store.buffer].dtype) < min_owned_bytes)
+      return;
+    const std::int64_t idle = std::min<std::int64_t>(threads_, tasks) / schedule_.blocks();
+    schedule_.owners = static_cast<int>(std::clamp<std::int64_t>(idle, 1, max_owners));
+  }
+
+  // Gives how many neighbours of the target are updated together.
+  std::int64_t vectorise_updates() {
+    std::vector<Dimension>& parallel = schedule_.parallel;
+    Dimension& updates = schedule_.reduced.back();
+    const auto is_contiguous = [&](const Traffic& access) {
+      return access.stride(parallel.back().axes[0]) == 1;
+    };
+    schedule_.lanes_reduce = lanes_go_along_rows();
+    schedule_.columns_inside = !schedule_.lanes_reduce && std::ranges::any_of(traffic_, is_contiguous);
+    if (schedule_.columns_inside) {
+      parallel.front().may_change = parallel.size() > 1;
+      schedule_.reduced.front().may_change = true;
+      widen(parallel.back());
+      return parallel.back().extent;
+    }
+    (schedule_.lanes_reduce ? updates : parallel.back()).width = lanes_;
+    if (!schedule_.lanes_reduce || parallel.empty() || !worth_packing(parallel.back(), updates)) return 1;
+    parallel.back().may_change = false;
+    return parallel.back().width = static_cast<int>(parallel.back().extent);
   }
 
   void prefetch(int axis, std::int64_t distance) {
@@ -375,6 +382,7 @@ const ir::Machine& machine() {
                                    .byte_cost = 4,
                                    .rows_to_fill = 16,
                                    .on_chip_row_elements = max_kept_elements,
+                                   .on_chip_scan_elements = max_kept_elements,
                                    .strip_columns = 32};
   return cpu;
 }

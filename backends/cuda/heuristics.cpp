@@ -249,8 +249,9 @@ class Scheduler {
   // Loops over what is left of the reduction, in chunks if there are too few blocks otherwise.
   void cover(Dimension& reduction, std::int64_t blocks) {
     const std::int64_t turns = ceil_div(reduction.extent, reduction.step());
-    const bool splits = !kernel_.reads_back() && blocks < blocks_to_fill / (kernel_.scans() ? 8 : 4) &&
-                        turns >= 8 && kernel_.points(Role::parallel) * reduction.extent >= min_split_points;
+    const bool splits =
+        !kernel_.reads_back() && blocks < blocks_to_fill / (kernel_.scans() ? 8 : 4) && turns >= 8 &&
+        kernel_.points(Role::parallel) * reduction.extent >= min_split_points / (kernel_.scans() ? 4 : 1);
     reduction.serial =
         splits
             ? std::max<std::int64_t>(
@@ -278,6 +279,7 @@ const ir::Machine& machine() {
                                    .byte_cost = 10,
                                    .rows_to_fill = 64,
                                    .on_chip_row_elements = max_cluster * block_threads * held_elements,
+                                   .on_chip_scan_elements = block_threads * held_elements,
                                    .strip_columns = 32};
   return gpu;
 }

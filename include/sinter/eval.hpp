@@ -18,6 +18,7 @@ void eval(const Tensor& first, const More&... more) {
 
 /// Writes `source`, broadcast and converted, into the memory of `target`, which may be any strided view.
 /// The source, and every other expression built before the call, sees the values from before it.
+/// After a fault in a kernel, such as a bad index, the target may have been written in part.
 SINTER_API void assign(const Tensor& target, Tensor source);
 
 }  // namespace sinter

@@ -38,7 +38,7 @@ enum class Combine : std::uint8_t {
   set,
   add,
   multiply,
-  /// For integers it is rounded down.
+  /// For integers the sum wraps, and the quotient is rounded down.
   mean,
   min,
   max,
@@ -56,11 +56,12 @@ struct ScatterOptions {
 // Each of these gives an updated copy of `base`. The values are converted to its dtype, as by `assign`, and
 // broadcast to the shape that `take`, `take_along_axis` or `index` would give.
 
-SINTER_API Tensor index_add(const Tensor& base, const Tensor& indices, const Tensor& values, Integer axis = 0,
-                            const IndexOptions& options = {});
-SINTER_API Tensor put_along_axis(const Tensor& base, const Tensor& indices, const Tensor& values,
-                                 Integer axis = -1, const ScatterOptions& options = {});
-SINTER_API Tensor index_put(const Tensor& base, const IndexList& indices, const Tensor& values,
-                            const ScatterOptions& options = {});
+[[nodiscard]] SINTER_API Tensor index_add(const Tensor& base, const Tensor& indices, const Tensor& values,
+                                          Integer axis = 0, const IndexOptions& options = {});
+[[nodiscard]] SINTER_API Tensor put_along_axis(const Tensor& base, const Tensor& indices,
+                                               const Tensor& values, Integer axis = -1,
+                                               const ScatterOptions& options = {});
+[[nodiscard]] SINTER_API Tensor index_put(const Tensor& base, const IndexList& indices, const Tensor& values,
+                                          const ScatterOptions& options = {});
 
 }  // namespace sinter

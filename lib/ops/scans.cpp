@@ -16,34 +16,26 @@ Tensor along(Name name, Combiner combiner, const Tensor& x, std::optional<Intege
   return axes.empty() ? lib::unchanged(name, x) : lib::scan(name, combiner, x, static_cast<int>(axes[0]));
 }
 
-Tensor accumulate(Name name, Combiner combiner, Combiner on_bool, const Tensor& x,
-                  std::optional<Integer> axis, const ScanOptions& options) {
-  const Tensor elements = lib::summands(name, x, options.dtype);
-  return along(name, elements.dtype() == DType::bool_ ? on_bool : combiner, elements, axis);
-}
-
-Tensor extreme(Name name, Combiner combiner, Combiner on_bool, const Tensor& x, std::optional<Integer> axis,
-               const ScanOptions& options) {
-  const Tensor elements = lib::elements_of(name, x, options.dtype);
-  return along(name, elements.dtype() == DType::bool_ ? on_bool : combiner, elements, axis);
+Tensor along(Name name, Combiner combiner, Combiner on_bool, const Tensor& x, std::optional<Integer> axis) {
+  return along(name, x.dtype() == DType::bool_ ? on_bool : combiner, x, axis);
 }
 
 }  // namespace
 
 Tensor cumsum(const Tensor& x, std::optional<Integer> axis, const ScanOptions& options) {
-  return accumulate("cumsum", Combiner::sum, Combiner::any, x, axis, options);
+  return along("cumsum", Combiner::sum, Combiner::any, lib::summands("cumsum", x, options.dtype), axis);
 }
 
 Tensor cumprod(const Tensor& x, std::optional<Integer> axis, const ScanOptions& options) {
-  return accumulate("cumprod", Combiner::prod, Combiner::all, x, axis, options);
+  return along("cumprod", Combiner::prod, Combiner::all, lib::summands("cumprod", x, options.dtype), axis);
 }
 
 Tensor cummax(const Tensor& x, std::optional<Integer> axis, const ScanOptions& options) {
-  return extreme("cummax", Combiner::max, Combiner::any, x, axis, options);
+  return along("cummax", Combiner::max, Combiner::any, lib::elements_of("cummax", x, options.dtype), axis);
 }
 
 Tensor cummin(const Tensor& x, std::optional<Integer> axis, const ScanOptions& options) {
-  return extreme("cummin", Combiner::min, Combiner::all, x, axis, options);
+  return along("cummin", Combiner::min, Combiner::all, lib::elements_of("cummin", x, options.dtype), axis);
 }
 
 Tensor logcumsumexp(const Tensor& x, std::optional<Integer> axis, const ScanOptions& options) {

@@ -165,6 +165,12 @@ TEST_CASE("a gather is no target for assign", "[gather]") {
   CHECK_ERROR(sn::assign(sn::take(sn::empty({3}), sn::tensor({1})), 0), ValueError, "gather", "index_put");
 }
 
+TEST_CASE("gathered elements that every row reads are gathered once", "[gather]") {
+  const Tensor x = sn::empty({2048, 2048}), weights = sn::take(sn::empty({2048}), sn::empty({2048}, int64));
+  CHECK(sn::explain(x * weights).kernels.size() == 2);
+  CHECK(sn::explain(x * sn::expand_dims(weights, 1)).kernels.size() == 1);
+}
+
 TEST_CASE("a gather is a copy", "[gather]") {
   const auto writer = [](const Tensors& t) {
     Tensors before{sn::take(t[0], t[1]), sn::take(t[0], 1), sn::index(t[0], {t[1]}),

@@ -227,5 +227,42 @@ TEST_CASE("a scatter computes its indices and values, and a chain of them copies
   }
 }
 
+TEST_CASE("scatters that end up in their base need no copy of it, however they are written", "[scatter]") {
+  using sn::Tensor;
+  using Body = void (*)(const Tensor& k, const Tensor& v, const Tensor& i);
+  const auto [body, expected] = GENERATE(table<Body, Values>({
+      {[](const Tensor& k, const Tensor& v, const Tensor& i) {
+         const Tensor new_k = sn::index_put(k, {i}, 7), new_v = sn::index_add(v, i, sn::take(new_k, i));
+         sn::assign(k, new_k);
+         sn::assign(v, new_v);
+       },
+       {7, 2, 7, 11, 5, 20}},
+      {[](const Tensor& k, const Tensor& v, const Tensor& i) {
+         sn::assign(k, 0);
+         for (int turn = 0; turn < 3; ++turn) sn::assign(k, sn::index_add(k, i, 1));
+         sn::assign(v, sn::index_put(v, {i}, 3, {.combine = sn::Combine::add, .include_self = false}));
+       },
+       {3, 0, 6, 3, 5, 6}},
+  }));
+  on_cpu([&, body = body, expected = expected](const Place&) {
+    const Tensor k = sn::tensor({1, 2, 3}), v = sn::tensor({4, 5, 6}), i = sn::tensor({2, 0, 2});
+    const auto f = sn::jit(body);
+    CHECK(f.explain(k, v, i).temporary_bytes == 0);
+    f(k, v, i);
+    CHECK(values_of(sn::concat({k, v})) == expected);
+  });
+}
+
+TEST_CASE("a few updates of a large target touch little else", "[scatter]") {
+  const Expr base = Random().reals(float32, {5000});
+  check({index_put(base, {input(int64, {7, -1, 7, 4999, 0})}, Random().reals(float32, {5}), {})});
+  if (!compiles_for_absent_gpu()) return;
+  const auto set =
+      sn::jit([](const sn::Tensor& x, const sn::Tensor& i) { sn::assign(x, sn::index_put(x, {i}, i)); });
+  for (const auto& kernel :
+       set.explain(sn::empty({1 << 20}), sn::empty({10}, int64), {.target = "sm_90"}).kernels)
+    CHECK(kernel.bytes_written <= 40);
+}
+
 }  // namespace
 }  // namespace test
