@@ -34,9 +34,18 @@ void check_target(TensorImpl& target) {
                                  to_string(target.shape), to_string(target.strides)));
 }
 
-// The source in the target's shape and dtype.
-Tensor fitted(Tensor source, TensorImpl& target) {
+// Whether a narrow float may be carried with more digits than memory would hold.
+bool has_excess_precision(const Tensor& x) {
+  if (!ir::is_narrow_float(x.dtype()) || x.size() == 0) return false;
+  const ir::NodeKind kind = lib::operand_of(name, lib::impl_of(name, x)).expression->node.kind;
+  return kind != ir::NodeKind::input && kind != ir::NodeKind::scatter;
+}
+
+// The source in the target's shape and dtype. A trace may read it back without going through memory.
+Tensor fitted(Tensor source, TensorImpl& target, bool traces) {
   if (source.dtype() != target.dtype()) source = astype(source, target.dtype());
+  if (traces && has_excess_precision(source))
+    source = lib::map(name, ir::Op::quantize, source.dtype(), {source});
   return lib::stretch(name, source, target.shape);
 }
 
@@ -61,14 +70,11 @@ Ref<Expression> after_write(TensorImpl& target, lib::Operand old, const Tensor& 
   return builder.build(node, target.shape, lib::memory_order(target.shape, std::span(&target.strides, 1)));
 }
 
-void assign_in_trace(TensorImpl& target, const Tensor& source) {
+void assign_in_trace(TensorImpl& target, const Tensor& value) {
   lib::Trace& trace = *lib::Trace::current();
   auto [old, offset] = lib::operand_of(name, target);
   Storage& storage = lib::Trace::place_of(name, target).storage;
-  // What is read back later is what memory would hold.
-  const Tensor value = ir::is_narrow_float(source.dtype())
-                           ? lib::map(name, ir::Op::quantize, source.dtype(), {source})
-                           : source;
+
   if (offset == 0 && target.size() == storage.elements)
     return storage.start_with(after_write(target, {}, value));
 
@@ -132,7 +138,7 @@ void assign(const Tensor& target_handle, Tensor source) {
   if (crosses && !traces && lies_alike(target, lib::impl_of(name, source)))
     return copy_across_devices(target, lib::impl_of(name, source));
 
-  source = fitted(crosses ? source.to(device) : std::move(source), target);
+  source = fitted(crosses ? source.to(device) : std::move(source), target, traces);
   if (target.size() == 0) return;
   if (traces) return assign_in_trace(target, source);
 

@@ -27,6 +27,7 @@ constexpr std::int64_t threads_to_fill = 1 << 17;
 // A thread can hold this much of a row in registers.
 constexpr int held_elements = 64;
 constexpr std::int64_t min_realigned_row = 500;
+constexpr std::int64_t streamed_bytes = 32 << 20;
 // Unrolling stops at this much code for a thread.
 constexpr std::int64_t max_thread_work = 1024;
 // Below this a second launch costs more than the idle multiprocessors do.
@@ -54,7 +55,12 @@ class Scheduler {
     if (kernel_.scatters() && !is_crowded()) {
       reduced_.insert(reduced_.end(), parallel_.begin(), parallel_.end());
       parallel_ = in_memory_order(traffic_, reduced_);
-      schedule_.streaming_loads = !getenv("NS");
+      // Adding 2^19 rows of 128 to 2^15 took 158 us so, and 180 us with the updates pushing the target out of
+      // L2.
+      schedule_.streaming_loads = traffic_.front().bytes >= streamed_bytes &&
+                                  std::ranges::none_of(traffic_, [](const Traffic& access) {
+                                    return access.is_indirect && !access.is_store;
+                                  });
       pointwise();
     } else if (parallel_.empty() && !reduced_.empty() && !kernel_.reads_back()) {
       whole_array();

@@ -253,6 +253,16 @@ TEST_CASE("scatters that end up in their base need no copy of it, however they a
   });
 }
 
+TEST_CASE("a cache of narrow floats is set in place", "[scatter]") {
+  const auto set = sn::jit([](const sn::Tensor& cache, const sn::Tensor& i, const sn::Tensor& rows) {
+    sn::assign(cache, sn::index_put(cache, {i}, rows * 2));
+  });
+  const sn::Explanation plan =
+      set.explain(sn::empty({100, 8}, bfloat16), sn::empty({2}, int64), sn::empty({2, 8}));
+  CHECK(plan.kernels.size() == 1);
+  CHECK(plan.temporary_bytes == 0);
+}
+
 TEST_CASE("a few updates of a large target touch little else", "[scatter]") {
   const Expr base = Random().reals(float32, {5000});
   check({index_put(base, {input(int64, {7, -1, 7, 4999, 0})}, Random().reals(float32, {5}), {})});
