@@ -83,6 +83,22 @@ TEST_CASE("several indices broadcast together", "[gather]") {
          index(x, {i, j, -6, j}), index(x, {{}, 2, {}, j})});
 }
 
+TEST_CASE("an index for each of 16 axes", "[gather]") {
+  Random random;
+  const Expr x = numbered(Ints(16, 2));
+  IndexList list;
+  while (list.size() < 16) list.emplace_back(random.indices({5}, 2));
+  check({index(x, list), index_put(x, list, -1)});
+}
+
+TEST_CASE("indices wrap on the longest axis", "[gather]") {
+  constexpr std::int64_t size = std::numeric_limits<std::int64_t>::max();
+  on_each_device([](const Place& place) {
+    const Tensor i = sn::arange(-1, 2, 1, {}, place.device);
+    CHECK(values_of(sn::take(sn::arange(size, {}, place.device), i)) == Values{size - 1, 0, 1});
+  });
+}
+
 TEST_CASE("gathers of nothing, and from one element", "[gather]") {
   Random random;
   const Expr none = random.indices({0}, 1);

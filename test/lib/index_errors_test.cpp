@@ -55,6 +55,16 @@ TEST_CASE("indices and values on another device are refused", "[errors]") {
   });
 }
 
+TEST_CASE("assign refuses a gather, since the write could not reach its source", "[errors]") {
+  on_each_device([](const Place& place) {
+    const Tensor x = floats({1, 2, 3}, place);
+    const Tensor i = sn::tensor({0, 2}).to(place.device);
+    for (const Tensor& target :
+         {sn::take(x, i), sn::take(x, 1), sn::take_along_axis(x, i), sn::index(x, {i})})
+      CHECK_ERROR(sn::assign(target, 0), ValueError, "assign");
+  });
+}
+
 TEST_CASE("a number out of range, and any index into nothing, is refused at once", "[errors]") {
   const Tensor x = sn::empty({3, 5});
   CHECK_ERROR(sn::take(x, 15), IndexError, "take", "15");
