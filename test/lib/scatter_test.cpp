@@ -182,7 +182,7 @@ TEST_CASE("very many updates of a small target", "[scatter]") {
 }
 
 TEST_CASE("single elements of a large target", "[scatter]") {
-  check_each_combine({300'001}, Random().indices({200'003}, 300'001), 0);
+  check_each_combine({300'001}, Random().indices({400'003}, 300'001), 0);
 }
 
 TEST_CASE("an element that gets no update keeps its bits", "[scatter]") {
