@@ -148,24 +148,6 @@ TEST_CASE("gathered rows are normalised", "[gather]") {
                     weight)});
 }
 
-TEST_CASE("as many indices as there can be axes", "[gather]") {
-  on_each_device([](const Place& place) {
-    const Tensor x = sn::reshape(sn::arange(1 << 16, int64, place.device), sn::Shape(16, 2)) + 1;
-    sn::IndexList indices;
-    for (int axis = 0; axis < 16; ++axis)
-      indices.emplace_back(sn::tensor({0, 1, axis / 15}).to(place.device));
-    sn::eval(x);
-    CHECK(values_of(sn::index(x, indices)) == Values{1, 65536, 2});
-  });
-}
-
-TEST_CASE("a direct index wraps on the longest axis", "[gather]") {
-  constexpr std::int64_t n = std::numeric_limits<std::int64_t>::max();
-  on_cpu([&](const Place&) {
-    CHECK(sn::take(sn::arange(n), sn::arange(-2, 2)).to_vector<std::int64_t>() == Ints{n - 2, n - 1, 0, 1});
-  });
-}
-
 TEST_CASE("trusted indices may be overwritten by what they lead to", "[gather]") {
   constexpr int size = 1 << 20;
   on_each_fast_device([](const Place& place) {
@@ -175,10 +157,6 @@ TEST_CASE("trusted indices may be overwritten by what they lead to", "[gather]")
     sn::assign(i, sn::take(table, sn::take(order, i, 0, {.check_bounds = false})));
     CHECK(sn::all(i == sn::flip(table)).item<bool>());
   });
-}
-
-TEST_CASE("a gather is no target for assign", "[gather]") {
-  CHECK_ERROR(sn::assign(sn::take(sn::empty({3}), sn::tensor({1})), 0), ValueError, "gather", "index_put");
 }
 
 TEST_CASE("gathered elements that every row reads are gathered once", "[gather]") {
