@@ -244,11 +244,15 @@ class Scheduler {
     std::int64_t kept = strip;
     for (const Dimension& dimension : schedule_.reduced) kept *= round_up(dimension.extent, dimension.step());
     const bool loops = schedule_.reduced.size() > 1 || row.extent != row.step();
-    schedule_.keep_rows = kernel_.reads_back() && loops && kept <= max_kept_elements;
+    // A cumsum of exp took 6.6 ms in one pass, and 5.3 ms in two.
+    const bool prepares_scan =
+        kernel_.scans() && schedule_.lanes_reduce && schedule_.chunks() == 1 && work_ >= 24;
+    schedule_.keep_rows = (kernel_.reads_back() || prepares_scan) && loops && kept <= max_kept_elements;
     may_stream_ = schedule_.lanes_reduce;
     if (!schedule_.lanes_reduce) return;
     const bool gathers_rows = is_indexed_whole(row);
-    if (!parallel.empty() && (kernel_.reads_back() || (gathers_rows && length <= max_prefetched_row))) {
+    if (!parallel.empty() &&
+        (kernel_.reads_back() || schedule_.keep_rows || (gathers_rows && length <= max_prefetched_row))) {
       prefetch(parallel.back().axes[0], gathers_rows ? ceil_div(indexed_ahead, length) : 1);
     } else if (work_ >= 16) {
       prefetch(row.axes[0], prefetched_elements);

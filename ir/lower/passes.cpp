@@ -26,6 +26,17 @@ std::vector<std::int64_t> costs_along_row(const Kernel& kernel) {
   return costs;
 }
 
+// A formula and then a scan make a chain too long for a core to overlap one turn with the next, so such an
+// operand of the first scan gets a pass of its own.
+std::vector<ValueId> costly_scan_operands(const Kernel& kernel, std::span<const std::int64_t> costs) {
+  std::vector<ValueId> operands;
+  const auto scan = std::ranges::find(kernel.values, ValueKind::scan, &Value::kind);
+  if (scan == kernel.values.end() || scan->pass > 0) return operands;
+  std::ranges::copy_if(scan->operands, std::back_inserter(operands),
+                       [&](ValueId id) { return costs[id] >= worth_keeping; });
+  return operands;
+}
+
 }  // namespace
 
 std::vector<Pass> plan_passes(const Kernel& kernel, bool keep_rows) {
@@ -41,9 +52,14 @@ std::vector<Pass> plan_passes(const Kernel& kernel, bool keep_rows) {
         .stores.push_back(&store);
 
   const std::vector<std::int64_t> costs = costs_along_row(kernel);
+  const std::vector<ValueId> prepared =
+      keep_rows ? costly_scan_operands(kernel, costs) : std::vector<ValueId>{};
+  if (!prepared.empty()) passes.emplace(passes.begin());
   std::vector<Pass*> first_computed_in(kernel.values.size());
   for (Pass& pass : passes) {
     std::vector<bool> needed(kernel.values.size());
+    if (&pass == &passes.front())
+      for (const ValueId id : prepared) needed[id] = true;
     for (const Store* store : pass.stores)
       for (const ValueId input : kernel.inputs_of(*store)) needed[input] = true;
     for (const ValueId reduction : pass.reductions)
