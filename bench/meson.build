@@ -2,15 +2,17 @@ if not (benchmark_dep.found() and eigen_dep.found())
   subdir_done()
 endif
 
+# GCC 12 warns falsely inside its own AVX-512 header.
+native_args = ['-march=native', '-ffp-contract=fast', '-DNDEBUG'] + cpp.get_supported_arguments(
+  '-Wno-uninitialized',
+  '-Wno-maybe-uninitialized',
+)
+
 # A module of its own, so that nothing compiled for this processor runs unless an Eigen row does.
 eigen_module = shared_module(
   'sinter_bench_eigen',
   'eigen.cpp',
-  # GCC 12 warns falsely inside its own AVX-512 header.
-  cpp_args: ['-march=native', '-ffp-contract=fast', '-DNDEBUG'] + cpp.get_supported_arguments(
-    '-Wno-uninitialized',
-    '-Wno-maybe-uninitialized',
-  ),
+  cpp_args: native_args,
   override_options: ['optimization=3'],
   include_directories: internal_includes,
   dependencies: [eigen_dep, threads_dep],
@@ -43,4 +45,14 @@ bench_program = executable(
   build_by_default: false,
 )
 
-alias_target('benchmarks', bench_program, eigen_module)
+fused_eigen_program = executable(
+  'sinter-bench-eigen',
+  files('fused_eigen/latency.cpp', 'fused_eigen/main.cpp', 'fused_eigen/suite.cpp'),
+  cpp_args: native_args,
+  override_options: ['optimization=3'],
+  include_directories: internal_includes,
+  dependencies: [sinter_dep, eigen_dep, fmt_dep],
+  build_by_default: false,
+)
+
+alias_target('benchmarks', bench_program, eigen_module, fused_eigen_program)

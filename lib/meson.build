@@ -1,3 +1,4 @@
+subdir('eigen')
 subdir('ops')
 
 soversion = 0
@@ -24,7 +25,7 @@ sinter_lib = shared_library(
     'tensor_impl.cpp',
     'trace.cpp',
     'traced_function.cpp',
-  ) + ops_sources,
+  ) + eigen_sources + ops_sources,
   dependencies: [jit_dep, cpu_dep, cuda_dep, dlpack_dep],
   link_depends: 'exports.map',
   version: meson.project_version(),

@@ -70,3 +70,7 @@ foreach tag : api_test_shards
   other_tags += '~[@0@]'.format(tag)
 endforeach
 test('api', api_tests, args: other_tags, timeout: test_timeout)
+
+if eigen_dep.found()
+  subdir('eigen')
+endif

@@ -1,0 +1,255 @@
+// One statement: who runs it, and what each assignment operator means.
+#pragma once
+
+#include <sinter/eigen/aliasing.hpp>
+#include <sinter/eigen/work.hpp>
+
+namespace sinter::detail::eigen {
+
+// Where a statement goes.
+struct Route {
+  EigenDevice settings;
+  // Null if it runs at once.
+  Recording* batch = nullptr;
+  bool may_resize = true;
+};
+
+[[noreturn]] inline void refuse_target_shape(Integers result, Integers target) {
+  refuse_shape("assignment", "the result must have the shape of a target that cannot take another", result,
+               target);
+}
+
+template <class Target>
+concept Resizable = Owner<Target> && (Dense<Target> || !has_fixed_size<Target>());
+
+template <class Target>
+bool can_take(Integers shape) {
+  if constexpr (Dense<Target>) {
+    const auto fits = [](std::int64_t extent, int fixed, int most) {
+      return (fixed == Eigen::Dynamic || extent == fixed) && (most == Eigen::Dynamic || extent <= most);
+    };
+    return Resizable<Target> && fits(shape[0], Target::RowsAtCompileTime, Target::MaxRowsAtCompileTime) &&
+           fits(shape[1], Target::ColsAtCompileTime, Target::MaxColsAtCompileTime);
+  } else {
+    return Resizable<Target>;
+  }
+}
+
+template <class Target, std::size_t Rank>
+void resize(Target& target, const Extents<Rank>& shape) {
+  if constexpr (Resizable<Target>) std::apply([&](auto... extents) { target.resize(extents...); }, shape);
+}
+
+template <class Target, class E, class Host = Eigen::DefaultDevice>
+void store(Target& target, const E& e) {
+  if constexpr (Dense<Target>) {
+    target = e;
+  } else {
+    target.device(Host()) = e;
+  }
+}
+
+template <class Target, class E>
+[[gnu::noinline]] void store_through_temporary(Target& target, const E& e) {
+  Plain<E> values;
+  values = e;
+  resize(target, shape_of(values));
+  store(target, values);
+}
+
+// The plans of one type of statement. They are leaked, like all of sinter's process-wide state.
+template <class Target, class E>
+PlanTable& plans_for() {
+  static auto* const plans = new PlanTable;
+  return *plans;
+}
+
+template <class Target, class E>
+void record_statement(Recording& recording, Target& target, const E& e) {
+  const auto shape = shape_of(e);
+  const Id value = record(recording, e);
+  if constexpr (Resizable<Target>) {
+    if (recording.settings.device != Device::cpu()) refuse_host_memory(recording.settings.device);
+    // This statement or an earlier one may still use the old elements.
+    if (target.size() > 0 && target.size() != count_of(shape))
+      recording.keep(std::make_shared<Target>(std::move(target)));
+    resize(target, shape);  // NOLINT(bugprone-use-after-move)
+  }
+  recording.assign(record(recording, target), value, plans_for<Target, E>());
+}
+
+template <class Target, class E>
+[[gnu::noinline]] void fuse(const Route& route, Target& target, const E& e) {
+  std::optional<Recording> own;
+  record_statement(route.batch != nullptr ? *route.batch : own.emplace(route.settings), target, e);
+  if (own) own->run();
+}
+
+// `target = e`, where all of `e` but `source` reads the target only in step.
+template <class Target, class E, class Source>
+void assign(const Route& route, Target& target, const E& e, const Source& source) {
+  static_assert(std::is_same_v<ScalarOf<Target>, ScalarOf<E>> || !AnyScalar<ScalarOf<Target>>,
+                "the two sides have different scalar types: convert the right one with cast<T>()");
+  constexpr bool is_complete = Facts<E>::is_complete && Facts<Target>::is_target;
+  const auto culprit = [] { return Facts<E>::is_complete ? Facts<Target>::culprit() : Facts<E>::culprit(); };
+  if constexpr (!is_complete) require_fallback(culprit(), route.settings);
+
+  const auto shape = shape_of(e), old_shape = shape_of(target);
+  const bool resizes = !same_extents(shape, old_shape);
+  if (resizes && !(route.may_resize && can_take<Target>(shape))) refuse_target_shape(shape, old_shape);
+
+  // What Eigen evaluates must see the earlier statements' results.
+  if (!is_complete && route.batch != nullptr) route.batch->run();
+  const bool waits = route.batch != nullptr && route.batch->has_statements();
+  if (waits || !is_small<Target>(e, count_of(shape), route.settings)) {
+    if constexpr (Facts<E>::translates && Facts<Target>::is_target) {
+      return fuse(route, target, e);
+    } else {
+      log_fallback(culprit());
+    }
+  }
+  // A Tensor is resized before anything is read, where Eigen resizes an Array or a Matrix as late as it can.
+  const bool resizes_early = TensorLike<Target> && resizes;
+  if (resizes_early ? count_of(old_shape) > 0 : needs_temporary(target, source))
+    return store_through_temporary(target, e);
+  if (resizes_early) resize(target, shape);
+  store(target, e);
+}
+
+// Eigen assigns a row vector to a column vector, and the reverse.
+template <class Target, class E>
+decltype(auto) oriented(const E& e) {
+  if constexpr (!Dense<E>) {
+    return (e);
+  } else if constexpr (Target::SizeAtCompileTime != 1 &&
+                       ((Target::RowsAtCompileTime == 1 && E::ColsAtCompileTime == 1) ||
+                        (Target::ColsAtCompileTime == 1 && E::RowsAtCompileTime == 1))) {
+    return e.transpose();
+  } else {
+    return (e);
+  }
+}
+
+template <class Target, class E>
+void assign(const Route& route, Target& target, const E& e) {
+  // These three pass a change of size on to what they wrap.
+  if constexpr (is_a<Target, Eigen::ArrayWrapper> || is_a<Target, Eigen::MatrixWrapper>) {
+    using Wrapped = std::remove_cvref_t<decltype(target.nestedExpression())>;
+    assign(route, const_cast<Wrapped&>(target.nestedExpression()), e);
+  } else if constexpr (is_a<Target, Eigen::Transpose>) {
+    assign(route, target.nestedExpression(), e.transpose());
+  } else {
+    const auto& source = oriented<Target>(e);
+    assign(route, target, source, source);
+  }
+}
+
+// `target.rowwise()` or `target.colwise()` takes a vector, as if it were repeated.
+template <class T>
+struct TargetOf {
+  using type = NodeOf<T>;
+
+  static type& find(T& target) { return static_cast<type&>(target); }
+  static const auto& extend(const type& /*target*/, const auto& e) { return e; }
+};
+template <class X, int Direction>
+struct TargetOf<Eigen::VectorwiseOp<X, Direction>> {
+  using type = X;
+
+  static X& find(Eigen::VectorwiseOp<X, Direction>& target) { return const_cast<X&>(target._expression()); }
+  template <class E>
+  static auto extend(const X& target, const E& e) {
+    constexpr bool down = Direction == Eigen::Horizontal;
+    static_assert((down ? E::MaxRowsAtCompileTime : E::MaxColsAtCompileTime) == 1,
+                  "rowwise() takes a row vector, and colwise() a column vector");
+    return Eigen::Replicate<E, down ? X::RowsAtCompileTime : 1, down ? 1 : X::ColsAtCompileTime>(
+        e, down ? target.rows() : 1, down ? 1 : target.cols());
+  }
+};
+
+// The left side of a statement. It refers to its target, so it serves only in the expression that made it.
+template <class T>
+class Assignment {
+  static_assert(!std::is_const_v<T>, "the target is const");
+  using Target = typename TargetOf<T>::type;
+  using Scalar = ScalarOf<Target>;
+
+ public:
+  Assignment(T& target, const Route& route) : target_(TargetOf<T>::find(target)), route_(route) {}
+
+  // NOLINTBEGIN(misc-unconventional-assign-operator)
+  template <Expression E>
+  void operator=(E&& e) && {
+    with_source(std::forward<E>(e), [&](const auto& source) { assign(route_, target_, source); });
+  }
+  void operator=(const Scalar& value) &&
+    requires std::is_base_of_v<Eigen::ArrayBase<Target>, Target>
+  {
+    assign(route_, target_, Target::PlainObject::Constant(target_.rows(), target_.cols(), value));
+  }
+  // NOLINTEND(misc-unconventional-assign-operator)
+
+  template <Expression E>
+  void operator+=(E&& e) && {
+    update(std::forward<E>(e), std::plus());
+  }
+  template <Expression E>
+  void operator-=(E&& e) && {
+    update(std::forward<E>(e), std::minus());
+  }
+  template <Expression E>
+  void operator*=(E&& e) && {
+    if constexpr (std::is_base_of_v<Eigen::MatrixBase<Target>, Target>) {
+      assign(route_, target_, target_ * node_of(e));
+    } else {
+      update(std::forward<E>(e), std::multiplies());
+    }
+  }
+  template <Expression E>
+  void operator/=(E&& e) && {
+    update(std::forward<E>(e), std::divides());
+  }
+
+  void operator+=(const Scalar& value) && { update_all(target_ + value); }
+  void operator-=(const Scalar& value) && { update_all(target_ - value); }
+  void operator*=(const Scalar& value) && { update_all(target_ * value); }
+  void operator/=(const Scalar& value) && { update_all(target_ / value); }
+
+ private:
+  template <class E, class Use>
+  void with_source(E&& e, const Use& use) {
+    using Node = NodeOf<std::remove_cvref_t<E>>;
+    if constexpr (Dense<Node> || TensorLike<Node>) {
+      use(TargetOf<T>::extend(target_, node_of(e)));
+      // A temporary array will be gone by the time the batch is run.
+      if (!std::is_reference_v<E> && Owner<Node> && route_.batch != nullptr) route_.batch->run();
+    } else {
+      // A sparse, triangular, diagonal or permutation matrix.
+      require_fallback(signature_with<Node>(), route_.settings);
+      log_fallback(signature_with<Node>());
+      if (route_.batch != nullptr) route_.batch->run();
+      with_source(Eigen::MatrixX<Scalar>(e), use);
+    }
+  }
+
+  template <class E, class Combine>
+  void update(E&& e, Combine combine) {
+    with_source(std::forward<E>(e), [&](const auto& given) {
+      const auto& source = oriented<Target>(given);
+      if (!same_extents(shape_of(source), shape_of(target_)))
+        refuse_target_shape(shape_of(source), shape_of(target_));
+      assign(route_, target_, combine(std::as_const(target_), source), source);
+    });
+  }
+
+  // Nothing but the target is read.
+  template <class E>
+  void update_all(const E& e) {
+    assign(route_, target_, e, Eigen::Array<Scalar, 1, 1>::Constant(Scalar()));
+  }
+
+  Target& target_;
+  Route route_;
+};
+
+}  // namespace sinter::detail::eigen

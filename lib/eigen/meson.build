@@ -1,0 +1,1 @@
+eigen_sources = files('messages.cpp', 'pointwise.cpp', 'recording.cpp', 'translate.cpp')
