@@ -13,3 +13,7 @@ endif
 if cudart_dep.found()
   subdir('cuda_host')
 endif
+
+if eigen_dep.found()
+  subdir('mixture')
+endif

@@ -50,6 +50,7 @@ std::vector<Case> latency_cases() {
       STATEMENT("select", float, left(y) = (a > b).select(a, 2 * b)),
       STATEMENT("divide, int", int, left(y) = a / b),
       STATEMENT("divide by 3, int", int, left(y) = a / 3),
+      STATEMENT("divide by 2", float, left(y) = a / 2),
       STATEMENT("reverse", float, left(y) = a.reverse()),
       STATEMENT("lambda", float, left(y) = a.unaryExpr([](float x) { return x * x; }) + b),
       {"short columns", short_columns},

@@ -88,7 +88,7 @@ void print_large(const std::vector<Case>& cases) {
 
 // The bound for each statement is 1.1 times plain Eigen plus 100 ns.
 void print_sweep(const std::vector<Case>& cases) {
-  constexpr int first = 4, last = 22;
+  constexpr int first = 4, last = 20;
   fmt::print("fused / (1.1 * plain + 100 ns) at 2^k elements; * marks a kernel\n{:<20}", "k");
   for (int k = first; k <= last; ++k) fmt::print("{:>5} ", k);
   fmt::print("\n");

@@ -218,7 +218,7 @@ Program embedding_norm(Index n) {
   const Index count = n / width_of(n, 1024);
   return program_of<3>(
       [vectors = table(n, 1024), ids = positions(count, count)](auto& left, auto& y) {
-        left(y) = vectors(Eigen::all, ids);
+        left(y) = vectors(Eigen::indexing::all, ids);
         normalise(left, y, y, std::identity());
       },
       ArrayXXf());

@@ -6,7 +6,7 @@
 #include <sinter/eigen/options.hpp>
 #include <sinter/sinter.hpp>
 // IWYU pragma: end_exports
-#include <sinter/eigen/assign.hpp>
+#include <sinter/eigen/left_side.hpp>
 #include <sinter/eigen/map.hpp>
 
 namespace sinter {
@@ -15,7 +15,7 @@ namespace sinter {
 /// except that the right side sees the old values wherever it overlaps the target.
 template <class Target>
 [[nodiscard]] auto fused(Target&& target, const EigenOptions& options = {}) {
-  return detail::eigen::Assignment(target, {.settings = {.options = options}});
+  return detail::eigen::LeftSide(target, {.settings = {.options = options}});
 }
 
 /// Statements that run as one graph, with the meaning that they have in sequence:
@@ -32,7 +32,7 @@ class EigenBatch {
   /// The left side of a statement, as for `fused`. A target is resized at once.
   template <class Target>
   [[nodiscard]] auto operator()(Target&& target) {
-    return detail::eigen::Assignment(target, {.settings = recording_.settings, .batch = &recording_});
+    return detail::eigen::LeftSide(target, {.settings = recording_.settings, .batch = &recording_});
   }
 
   /// Afterwards the batch is empty, even if this throws, and can be used again.
@@ -81,10 +81,10 @@ void eigen_map(const Tensor&& temporary) = delete;
 
 /// What `target.device(sinter::EigenDevice{...})` gives. Like Eigen's own devices it never resizes.
 template <class Target>
-class Eigen::TensorDevice<Target, sinter::EigenDevice> : public sinter::detail::eigen::Assignment<Target> {
+class Eigen::TensorDevice<Target, sinter::EigenDevice> : public sinter::detail::eigen::LeftSide<Target> {
  public:
   TensorDevice(const sinter::EigenDevice& device, Target& target)
-      : sinter::detail::eigen::Assignment<Target>(target, {.settings = device, .may_resize = false}) {}
+      : sinter::detail::eigen::LeftSide<Target>(target, {.settings = device, .may_resize = false}) {}
 
-  using sinter::detail::eigen::Assignment<Target>::operator=;
+  using sinter::detail::eigen::LeftSide<Target>::operator=;
 };

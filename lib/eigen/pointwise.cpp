@@ -18,6 +18,14 @@ Tensor quotient(const Tensor& a, const Tensor& b) {
   return ir::is_float(b.dtype()) ? a / b : trunc_divide(a, b);
 }
 
+// A compiler turns Eigen's division by a constant into a multiplication, which is ten times as fast. The half
+// keeps the product further from any integer than rounding can move it.
+Tensor quotient_by_number(const Tensor& a, const Tensor& b) {
+  const DType exact = ir::bytes_of(a.dtype()) < 4 ? DType::float32 : DType::float64;
+  const Tensor dividend = astype(a, exact);
+  return astype((dividend + copysign(0.5, dividend)) * (1 / astype(b, exact)), a.dtype());
+}
+
 // Adding exactly a half would round the number just below a half up.
 Tensor round_halves_away(const Tensor& x) {
   const double almost_half =
@@ -105,6 +113,8 @@ Tensor binary(Op op, const Tensor& a, const Tensor& b) {
     case Op::multiply: return a * b;
     case Op::divide: return quotient(a, b);
     case Op::remainder: return fmod(a, b);
+    case Op::divide_by_number: return quotient_by_number(a, b);
+    case Op::remainder_by_number: return a - quotient_by_number(a, b) * b;
     case Op::pow: return pow(a, b);
     case Op::distance: return ir::is_float(a.dtype()) ? abs(a - b) : where(a > b, a - b, b - a);
     // Like std::min and std::max, these give the first operand if either is NaN.

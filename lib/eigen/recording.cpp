@@ -34,6 +34,11 @@ bool same_number(const Operation& a, const Operation& b) {
          impl_of(a.value).literal->bits == impl_of(b.value).literal->bits;
 }
 
+bool is_short_divisor(const Operation& divisor) {
+  return divisor.op == Op::number && ir::is_integer(divisor.dtype) && divisor.dtype != DType::int64 &&
+         impl_of(divisor.value).literal->bits != 0;
+}
+
 }  // namespace
 
 Recording::~Recording() {
@@ -72,6 +77,9 @@ Id Recording::number(Tensor value, DType dtype, Integers shape) {
 
 Id Recording::apply(Op op, DType dtype, std::initializer_list<Id> operands, Integers parameters) {
   Operation wanted{op, dtype, operands, dims_of(parameters), {}};
+
+  if ((op == Op::divide || op == Op::remainder) && is_short_divisor(operations_[wanted.operands[1]]))
+    op = wanted.op = op == Op::divide ? Op::divide_by_number : Op::remainder_by_number;
 
   // A view of memory is an argument of its own, so that where it starts is no part of the key.
   if (lib::eigen::rearranges(op) && operations_[wanted.operands[0]].op == Op::input) {

@@ -60,7 +60,7 @@ IN_BOTH_ORDERS("Eigen's views and broadcasts") {
     SAME((x.colwise() - column).rowwise() * y.row(2));
     SAME(sum.replicate(2, 3));
     SAME(sum.reshaped(9, 24) - x.template reshaped<Eigen::RowMajor>(9, 24));
-    SAME(x(Eigen::seq(1, 11, 2), Eigen::all) + sum(Eigen::seqN(11, 6, -2), Eigen::all));
+    SAME(x(Eigen::seq(1, 11, 2), Eigen::indexing::all) + sum(Eigen::seqN(11, 6, -2), Eigen::indexing::all));
     SAME(x(std::vector{3, 3, 11, 0}, std::vector{17, 2}) * 2);
     SAME((2 * x.matrix() - y.matrix().cwiseProduct(x.matrix()) / 4).cwiseAbs().array());
 
@@ -94,11 +94,15 @@ IN_BOTH_ORDERS("Eigen's integers keep their type and truncate") {
     using A = Table<int, Order>;
     const A i = random(A(11, 14), -50, 50), j = random(A(11, 14), -4, 4), odd = 2 * j + 1;
     SAME(i / odd + i / -7 + i.abs() * j.sign() + j.pow(j.abs()));
+    A extremes = random(A(11, 14), -2147483647.0, 2147483647.0);
+    extremes(0) = std::numeric_limits<int>::max(), extremes(1) = -extremes(0);
+    for (const int divisor : {1, -1, 3, 49, -641, 1 << 30, extremes(0)})
+      SAME(extremes / divisor * divisor / divisor);
     SAME((j != 0).select(i / j, -1));
     SAME(i.template shiftRight<2>() + j.abs().template shiftLeft<3>() + i.absolute_difference(j));
     SAME(i.rowwise().mean());
     const Table<std::uint8_t, Order> bytes = i.template cast<std::uint8_t>();
-    SAME((bytes * bytes - std::uint8_t{7}).colwise().sum());
+    SAME((bytes * bytes - bytes / std::uint8_t{7}).colwise().sum());
   });
 }
 

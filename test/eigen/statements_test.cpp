@@ -71,6 +71,9 @@ IN_BOTH_ORDERS("The right side sees the old values") {
     check([](A& to, const A& x, auto left) { left(to.rowwise()) -= x.row(0); });
     check([](A& to, const A& x, auto left) { left(to) = x.colwise() - x.rowwise().maxCoeff(); });
     check([](A& to, const A& x, auto left) { left(to) = x.replicate(2, 1); });
+    check([](A& to, const A& x, auto left) {
+      left(to.row(0)) = (x.colwise() + x.row(0).abs().transpose()).colwise().maxCoeff();
+    });
     for (const int row : {0, 1, 5, 6})
       for (const int column : {0, 1, 5, 6})
         check([&](A& to, const A& x, auto left) { left(to.block(row, column, 6, 6)) = x.block(1, 0, 6, 6); });
@@ -92,6 +95,8 @@ TEST_CASE("Small and fixed-size statements go to Eigen, and large ones do not") 
     CHECK(cost_of([&] { fused(m, {.min_size = 1}) += m.transpose(); }).launches == 0);
     CHECK(cost_of([&] { fused(m, always_fused) += m.transpose(); }).launches > 0);
     CHECK(m == Eigen::Matrix2d{{4, 12}, {12, 32}});
+    fused(m) = (m.col(0) * m.row(0)).cwiseAbs();
+    CHECK(m == Eigen::Matrix2d{{16, 48}, {48, 144}});
   });
 }
 
@@ -225,7 +230,7 @@ TEST_CASE("A batch is one kernel, may be long, and runs only when told to") {
     }
     Eigen::ArrayXi zeros = Eigen::ArrayXi::Zero(50);
     batch(zeros) /= zeros;
-    check_throws<sn::ValueError>([&] { batch.run(); }, "division by zero");
+    check_throws<sn::ValueError>([&] { batch.run(); }, "divided by zero");
     CHECK(cost_of([&] { batch.run(); }).launches == 0);
     CHECK((a == 300).all());
   });

@@ -55,16 +55,19 @@ Region region_of(const E& e) {
 }
 
 // Whether `holds(region, in_step)` for any memory that the expression reads while its result is written.
-template <class E, class Predicate>
+template <bool Restarted = false, class E, class Predicate>
 bool reads_any(const E& e, bool in_step, const Predicate& holds) {
   constexpr Reads reads = RuleOf<E>::reads;
   if constexpr (Memory<E>) {
     return e.size() > 0 && holds(region_of(e), in_step);
-  } else if constexpr (reads == Reads::unseen || reads == Reads::beforehand) {
-    return reads == Reads::unseen;
+  } else if constexpr (reads == Reads::beforehand && !Restarted) {
+    return false;
+  } else if constexpr (reads == Reads::unseen || (reads == Reads::beforehand && !RuleOf<E>::translates)) {
+    return true;
   } else {
+    constexpr bool restarted = Restarted || restarts<E>;
     return RuleOf<E>::operands(e, [&](const auto&... operands) {
-      return (eigen::reads_any(operands, in_step && reads == Reads::in_step, holds) || ...);
+      return (reads_any<restarted>(operands, in_step && reads == Reads::in_step, holds) || ...);
     });
   }
 }

@@ -1,4 +1,5 @@
-// One statement: who runs it, and what each assignment operator means.
+// Who runs one statement: Eigen, Eigen through a temporary, or a kernel. The way to Eigen is always inlined,
+// so that the compiler knows as much about sizes and constants as it does in the plain statement.
 #pragma once
 
 #include <sinter/eigen/aliasing.hpp>
@@ -8,6 +9,10 @@ namespace sinter::detail::eigen {
 
 // Where a statement goes.
 struct Route {
+  void run_batch() const {
+    if (batch != nullptr) batch->run();
+  }
+
   EigenDevice settings;
   // Null if it runs at once.
   Recording* batch = nullptr;
@@ -41,7 +46,7 @@ void resize(Target& target, const Extents<Rank>& shape) {
 }
 
 template <class Target, class E, class Host = Eigen::DefaultDevice>
-void store(Target& target, const E& e) {
+[[gnu::always_inline]] inline void store(Target& target, const E& e) {
   if constexpr (Dense<Target>) {
     target = e;
   } else {
@@ -87,7 +92,8 @@ template <class Target, class E>
 
 // `target = e`, where all of `e` but `source` reads the target only in step.
 template <class Target, class E, class Source>
-void assign(const Route& route, Target& target, const E& e, const Source& source) {
+[[gnu::always_inline]] inline void assign(const Route& route, Target& target, const E& e,
+                                          const Source& source) {
   static_assert(std::is_same_v<ScalarOf<Target>, ScalarOf<E>> || !AnyScalar<ScalarOf<Target>>,
                 "the two sides have different scalar types: convert the right one with cast<T>()");
   constexpr bool is_complete = Facts<E>::is_complete && Facts<Target>::is_target;
@@ -99,15 +105,13 @@ void assign(const Route& route, Target& target, const E& e, const Source& source
   if (resizes && !(route.may_resize && can_take<Target>(shape))) refuse_target_shape(shape, old_shape);
 
   // What Eigen evaluates must see the earlier statements' results.
-  if (!is_complete && route.batch != nullptr) route.batch->run();
-  const bool waits = route.batch != nullptr && route.batch->has_statements();
-  if (waits || !is_small<Target>(e, count_of(shape), route.settings)) {
-    if constexpr (Facts<E>::translates && Facts<Target>::is_target) {
-      return fuse(route, target, e);
-    } else {
-      log_fallback(culprit());
-    }
+  if (!is_complete) route.run_batch();
+  if constexpr (Facts<E>::translates && Facts<Target>::is_target) {
+    const bool waits = route.batch != nullptr && route.batch->has_statements();
+    if (waits || is_worth_fusing<Target>(e, count_of(shape), route.settings)) return fuse(route, target, e);
   }
+  if constexpr (!is_complete)
+    if (count_of(shape) >= route.settings.options.min_size) log_fallback(culprit());
   // A Tensor is resized before anything is read, where Eigen resizes an Array or a Matrix as late as it can.
   const bool resizes_early = TensorLike<Target> && resizes;
   if (resizes_early ? count_of(old_shape) > 0 : needs_temporary(target, source))
@@ -131,7 +135,7 @@ decltype(auto) oriented(const E& e) {
 }
 
 template <class Target, class E>
-void assign(const Route& route, Target& target, const E& e) {
+[[gnu::always_inline]] inline void assign(const Route& route, Target& target, const E& e) {
   // These three pass a change of size on to what they wrap.
   if constexpr (is_a<Target, Eigen::ArrayWrapper> || is_a<Target, Eigen::MatrixWrapper>) {
     using Wrapped = std::remove_cvref_t<decltype(target.nestedExpression())>;
@@ -143,113 +147,5 @@ void assign(const Route& route, Target& target, const E& e) {
     assign(route, target, source, source);
   }
 }
-
-// `target.rowwise()` or `target.colwise()` takes a vector, as if it were repeated.
-template <class T>
-struct TargetOf {
-  using type = NodeOf<T>;
-
-  static type& find(T& target) { return static_cast<type&>(target); }
-  static const auto& extend(const type& /*target*/, const auto& e) { return e; }
-};
-template <class X, int Direction>
-struct TargetOf<Eigen::VectorwiseOp<X, Direction>> {
-  using type = X;
-
-  static X& find(Eigen::VectorwiseOp<X, Direction>& target) { return const_cast<X&>(target._expression()); }
-  template <class E>
-  static auto extend(const X& target, const E& e) {
-    constexpr bool down = Direction == Eigen::Horizontal;
-    static_assert((down ? E::MaxRowsAtCompileTime : E::MaxColsAtCompileTime) == 1,
-                  "rowwise() takes a row vector, and colwise() a column vector");
-    return Eigen::Replicate<E, down ? X::RowsAtCompileTime : 1, down ? 1 : X::ColsAtCompileTime>(
-        e, down ? target.rows() : 1, down ? 1 : target.cols());
-  }
-};
-
-// The left side of a statement. It refers to its target, so it serves only in the expression that made it.
-template <class T>
-class Assignment {
-  static_assert(!std::is_const_v<T>, "the target is const");
-  using Target = typename TargetOf<T>::type;
-  using Scalar = ScalarOf<Target>;
-
- public:
-  Assignment(T& target, const Route& route) : target_(TargetOf<T>::find(target)), route_(route) {}
-
-  // NOLINTBEGIN(misc-unconventional-assign-operator)
-  template <Expression E>
-  void operator=(E&& e) && {
-    with_source(std::forward<E>(e), [&](const auto& source) { assign(route_, target_, source); });
-  }
-  void operator=(const Scalar& value) &&
-    requires std::is_base_of_v<Eigen::ArrayBase<Target>, Target>
-  {
-    assign(route_, target_, Target::PlainObject::Constant(target_.rows(), target_.cols(), value));
-  }
-  // NOLINTEND(misc-unconventional-assign-operator)
-
-  template <Expression E>
-  void operator+=(E&& e) && {
-    update(std::forward<E>(e), std::plus());
-  }
-  template <Expression E>
-  void operator-=(E&& e) && {
-    update(std::forward<E>(e), std::minus());
-  }
-  template <Expression E>
-  void operator*=(E&& e) && {
-    if constexpr (std::is_base_of_v<Eigen::MatrixBase<Target>, Target>) {
-      assign(route_, target_, target_ * node_of(e));
-    } else {
-      update(std::forward<E>(e), std::multiplies());
-    }
-  }
-  template <Expression E>
-  void operator/=(E&& e) && {
-    update(std::forward<E>(e), std::divides());
-  }
-
-  void operator+=(const Scalar& value) && { update_all(target_ + value); }
-  void operator-=(const Scalar& value) && { update_all(target_ - value); }
-  void operator*=(const Scalar& value) && { update_all(target_ * value); }
-  void operator/=(const Scalar& value) && { update_all(target_ / value); }
-
- private:
-  template <class E, class Use>
-  void with_source(E&& e, const Use& use) {
-    using Node = NodeOf<std::remove_cvref_t<E>>;
-    if constexpr (Dense<Node> || TensorLike<Node>) {
-      use(TargetOf<T>::extend(target_, node_of(e)));
-      // A temporary array will be gone by the time the batch is run.
-      if (!std::is_reference_v<E> && Owner<Node> && route_.batch != nullptr) route_.batch->run();
-    } else {
-      // A sparse, triangular, diagonal or permutation matrix.
-      require_fallback(signature_with<Node>(), route_.settings);
-      log_fallback(signature_with<Node>());
-      if (route_.batch != nullptr) route_.batch->run();
-      with_source(Eigen::MatrixX<Scalar>(e), use);
-    }
-  }
-
-  template <class E, class Combine>
-  void update(E&& e, Combine combine) {
-    with_source(std::forward<E>(e), [&](const auto& given) {
-      const auto& source = oriented<Target>(given);
-      if (!same_extents(shape_of(source), shape_of(target_)))
-        refuse_target_shape(shape_of(source), shape_of(target_));
-      assign(route_, target_, combine(std::as_const(target_), source), source);
-    });
-  }
-
-  // Nothing but the target is read.
-  template <class E>
-  void update_all(const E& e) {
-    assign(route_, target_, e, Eigen::Array<Scalar, 1, 1>::Constant(Scalar()));
-  }
-
-  Target& target_;
-  Route route_;
-};
 
 }  // namespace sinter::detail::eigen

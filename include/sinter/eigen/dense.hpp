@@ -47,11 +47,18 @@ struct Rule<Eigen::CwiseNullaryOp<F, Plain>> : Unknown {
 };
 
 template <class T, class Plain>
-struct Rule<Eigen::CwiseNullaryOp<internal::scalar_constant_op<T>, Plain>> : Formula {
+struct Rule<Eigen::CwiseNullaryOp<internal::scalar_random_op<T>, Plain>> : Unknown {
+  static constexpr Reads reads = Reads::in_step;
+};
+
+struct Constant : Formula {
   static Id record(Recording& recording, const auto& node) {
     return record_number(recording, node.functor()(), shape_of(node));
   }
 };
+
+template <class T, class Plain>
+struct Rule<Eigen::CwiseNullaryOp<internal::scalar_constant_op<T>, Plain>> : Constant {};
 
 template <class T, class Plain>
 struct Rule<Eigen::CwiseNullaryOp<internal::scalar_identity_op<T>, Plain>> : Formula {
@@ -75,19 +82,32 @@ struct Rule<Eigen::CwiseNullaryOp<internal::linspaced_op<T>, Plain>> : Formula {
 // Coefficient-wise nodes.
 
 template <class F, class X>
-struct Rule<Eigen::CwiseUnaryOp<F, X>> : Unary<Pointwise<F>> {};
+struct Rule<Eigen::CwiseUnaryOp<F, X>> : Unary<Pointwise<F, ScalarOf<X>, false>> {};
 
 template <class F, class A, class B>
-struct Rule<Eigen::CwiseBinaryOp<F, A, B>> : Pointwise<F> {
+struct Rule<Eigen::CwiseBinaryOp<F, A, B>>
+    : Pointwise<F, ScalarOf<A>, is_a<std::remove_const_t<B>, Eigen::CwiseNullaryOp>> {
   static auto operands(const auto& node, const auto& visit) { return visit(node.lhs(), node.rhs()); }
 };
 
+#if EIGEN_VERSION_AT_LEAST(5, 0, 0)
+template <class T, class U, class Flag, class A, class B, class Condition>
+struct Rule<Eigen::CwiseTernaryOp<internal::scalar_boolean_select_op<T, U, Flag>, A, B, Condition>> : Choice {
+  static auto operands(const auto& node, const auto& visit) {
+    return visit(node.arg3(), node.arg1(), node.arg2());
+  }
+};
+
+template <class T, class Plain>
+struct Rule<Eigen::CwiseNullaryOp<internal::scalar_zero_op<T>, Plain>> : Constant {};
+#else
 template <class Condition, class A, class B>
 struct Rule<Eigen::Select<Condition, A, B>> : Choice {
   static auto operands(const auto& node, const auto& visit) {
     return visit(node.conditionMatrix(), node.thenMatrix(), node.elseMatrix());
   }
 };
+#endif
 
 template <class X>
 struct Rule<Eigen::ArrayWrapper<X>> : Unary<Transparent> {};
@@ -185,6 +205,7 @@ struct Rule<Eigen::Replicate<X, RowFactor, ColumnFactor>> : Unary<Known> {
   static constexpr Reads reads =
       internal::nested_eval<X, factor>::Evaluate ? Reads::beforehand : Reads::anywhere;
 
+  static constexpr int saving(bool packets) { return packets ? 0 : 2; }
   static Id record(Recording& recording, const auto& node, Id x) {
     return recording.apply(Op::repeat, result_of<X>, {x},
                            Extents<3>{!X::IsRowMajor, node.rows(), node.cols()});
@@ -265,10 +286,12 @@ struct Rule<Eigen::PartialReduxExpr<X, Member, Direction>> : Unary<Known> {
   }
 };
 
-// Eigen computes a matrix product into a temporary.
+// Eigen computes a matrix product into a temporary, unless it is a small outer one.
 template <class A, class B>
 struct Rule<Eigen::Product<A, B, Eigen::DefaultProduct>> : Unknown {
-  static constexpr Reads reads = Reads::beforehand;
+  static constexpr bool is_lazy =
+      int{internal::product_type<A, B>::value} == Eigen::LazyCoeffBasedProductMode;
+  static constexpr Reads reads = is_lazy ? Reads::unseen : Reads::beforehand;
 };
 
 }  // namespace sinter::detail::eigen

@@ -11,8 +11,20 @@ struct Functor {
   static constexpr bool translates = false;
 };
 
-template <Op op, bool Translates>
+// Kernels drew level with Eigen at 2^6 elements for pow, at 2^11 for the functions that it has packets for,
+// and at 2^6 to 2^10 where it calls the C library. These leave a margin of 2 to 4 times on the larger
+// figures.
+constexpr int saving_on(Op op, bool packets) {
+  if (op == Op::pow) return 128;
+  if (op < Op::exp || op > Op::logistic) return 0;
+  if (!packets) return 128;
+  // Its rational approximations are as fast as a kernel's.
+  return op == Op::tanh || op == Op::erf || op == Op::logistic ? 0 : 32;
+}
+
+template <Op Meaning, bool Translates>
 struct Means {
+  static constexpr Op op = Meaning;
   static constexpr bool translates = Translates;
 
   static Id record(Recording& recording, const auto& /*functor*/, DType dtype, auto... operands) {
@@ -20,96 +32,104 @@ struct Means {
   }
 };
 
-#define SINTER_UNARY(name, op, Domain) \
-  template <class T>                   \
+#define SINTER_FUNCTOR(name, op, Domain) \
+  template <class T>                     \
   struct Functor<internal::scalar_##name##_op<T>> : Means<Op::op, Domain<T>> {};
-#define SINTER_BINARY(name, op, Domain) \
-  template <class T>                    \
-  struct Functor<internal::scalar_##name##_op<T, T>> : Means<Op::op, Domain<T>> {};
-#define SINTER_BINARY_KIND(name, kind, op) \
+#define SINTER_TWO_TYPES(name, op, Domain) \
   template <class T>                       \
+  struct Functor<internal::scalar_##name##_op<T, T>> : Means<Op::op, Domain<T>> {};
+#define SINTER_KIND(name, kind, op) \
+  template <class T>                \
   struct Functor<internal::scalar_##name##_op<T, T, kind>> : Means<Op::op, AnyScalar<T>> {};
 
-SINTER_UNARY(conjugate, cast, AnyScalar)
-SINTER_UNARY(real, cast, AnyScalar)
-SINTER_UNARY(opposite, negate, Numeric)
-SINTER_UNARY(abs, abs, AnyScalar)
-SINTER_UNARY(abs2, square, AnyScalar)
-SINTER_UNARY(square, square, AnyScalar)
-SINTER_UNARY(cube, cube, AnyScalar)
-SINTER_UNARY(inverse, inverse, Numeric)
-SINTER_UNARY(sign, sign, Numeric)
-SINTER_UNARY(round, round, Floating)
-SINTER_UNARY(rint, rint, Floating)
-SINTER_UNARY(floor, floor, Floating)
-SINTER_UNARY(ceil, ceil, Floating)
-SINTER_UNARY(sqrt, sqrt, Floating)
-SINTER_UNARY(rsqrt, rsqrt, Floating)
-SINTER_UNARY(exp, exp, Floating)
-SINTER_UNARY(expm1, expm1, Floating)
-SINTER_UNARY(log, log, Floating)
-SINTER_UNARY(log1p, log1p, Floating)
-SINTER_UNARY(log2, log2, Floating)
-SINTER_UNARY(log10, log10, Floating)
-SINTER_UNARY(sin, sin, Floating)
-SINTER_UNARY(cos, cos, Floating)
-SINTER_UNARY(tan, tan, Floating)
-SINTER_UNARY(asin, asin, Floating)
-SINTER_UNARY(acos, acos, Floating)
-SINTER_UNARY(atan, atan, Floating)
-SINTER_UNARY(sinh, sinh, Floating)
-SINTER_UNARY(cosh, cosh, Floating)
-SINTER_UNARY(tanh, tanh, Floating)
-SINTER_UNARY(asinh, asinh, Floating)
-SINTER_UNARY(acosh, acosh, Floating)
-SINTER_UNARY(atanh, atanh, Floating)
-SINTER_UNARY(erf, erf, Floating)
-SINTER_UNARY(logistic, logistic, Floating)
-SINTER_UNARY(isnan, isnan, AnyScalar)
-SINTER_UNARY(isinf, isinf, AnyScalar)
-SINTER_UNARY(isfinite, isfinite, AnyScalar)
-SINTER_UNARY(boolean_not, logical_not, AnyScalar)
+SINTER_FUNCTOR(conjugate, cast, AnyScalar)
+SINTER_FUNCTOR(real, cast, AnyScalar)
+SINTER_FUNCTOR(opposite, negate, Numeric)
+SINTER_FUNCTOR(abs, abs, AnyScalar)
+SINTER_FUNCTOR(abs2, square, AnyScalar)
+SINTER_FUNCTOR(square, square, AnyScalar)
+SINTER_FUNCTOR(cube, cube, AnyScalar)
+SINTER_FUNCTOR(inverse, inverse, Numeric)
+SINTER_FUNCTOR(sign, sign, Numeric)
+SINTER_FUNCTOR(round, round, Floating)
+SINTER_FUNCTOR(rint, rint, Floating)
+SINTER_FUNCTOR(floor, floor, Floating)
+SINTER_FUNCTOR(ceil, ceil, Floating)
+SINTER_FUNCTOR(sqrt, sqrt, Floating)
+SINTER_FUNCTOR(rsqrt, rsqrt, Floating)
+SINTER_FUNCTOR(exp, exp, Floating)
+SINTER_FUNCTOR(expm1, expm1, Floating)
+SINTER_FUNCTOR(log, log, Floating)
+SINTER_FUNCTOR(log1p, log1p, Floating)
+SINTER_FUNCTOR(log2, log2, Floating)
+SINTER_FUNCTOR(log10, log10, Floating)
+SINTER_FUNCTOR(sin, sin, Floating)
+SINTER_FUNCTOR(cos, cos, Floating)
+SINTER_FUNCTOR(tan, tan, Floating)
+SINTER_FUNCTOR(asin, asin, Floating)
+SINTER_FUNCTOR(acos, acos, Floating)
+SINTER_FUNCTOR(atan, atan, Floating)
+SINTER_FUNCTOR(sinh, sinh, Floating)
+SINTER_FUNCTOR(cosh, cosh, Floating)
+SINTER_FUNCTOR(tanh, tanh, Floating)
+SINTER_FUNCTOR(asinh, asinh, Floating)
+SINTER_FUNCTOR(acosh, acosh, Floating)
+SINTER_FUNCTOR(atanh, atanh, Floating)
+SINTER_FUNCTOR(erf, erf, Floating)
+SINTER_FUNCTOR(logistic, logistic, Floating)
+SINTER_FUNCTOR(isnan, isnan, AnyScalar)
+SINTER_FUNCTOR(isinf, isinf, AnyScalar)
+SINTER_FUNCTOR(isfinite, isfinite, AnyScalar)
+SINTER_FUNCTOR(boolean_not, logical_not, AnyScalar)
 
-SINTER_BINARY(sum, add, AnyScalar)
-SINTER_BINARY(difference, subtract, Numeric)
-SINTER_BINARY(product, multiply, AnyScalar)
-SINTER_BINARY(conj_product, multiply, AnyScalar)
-SINTER_BINARY(quotient, divide, Numeric)
-SINTER_BINARY(pow, pow, Numeric)
-SINTER_BINARY(absolute_difference, distance, Numeric)
+SINTER_TWO_TYPES(sum, add, AnyScalar)
+SINTER_TWO_TYPES(difference, subtract, Numeric)
+SINTER_TWO_TYPES(product, multiply, AnyScalar)
+SINTER_TWO_TYPES(conj_product, multiply, AnyScalar)
+SINTER_TWO_TYPES(quotient, divide, Numeric)
+SINTER_TWO_TYPES(pow, pow, Numeric)
+SINTER_TWO_TYPES(absolute_difference, distance, Numeric)
 
-SINTER_BINARY_KIND(min, Eigen::PropagateFast, min)
-SINTER_BINARY_KIND(max, Eigen::PropagateFast, max)
-SINTER_BINARY_KIND(min, Eigen::PropagateNaN, min_or_nan)
-SINTER_BINARY_KIND(max, Eigen::PropagateNaN, max_or_nan)
-SINTER_BINARY_KIND(min, Eigen::PropagateNumbers, min_number)
-SINTER_BINARY_KIND(max, Eigen::PropagateNumbers, max_number)
-SINTER_BINARY_KIND(cmp, internal::cmp_EQ, equal)
-SINTER_BINARY_KIND(cmp, internal::cmp_NEQ, not_equal)
-SINTER_BINARY_KIND(cmp, internal::cmp_LT, less)
-SINTER_BINARY_KIND(cmp, internal::cmp_LE, less_equal)
-SINTER_BINARY_KIND(cmp, internal::cmp_GT, greater)
-SINTER_BINARY_KIND(cmp, internal::cmp_GE, greater_equal)
-SINTER_BINARY_KIND(cmp, internal::cmp_UNORD, unordered)
+SINTER_KIND(min, Eigen::PropagateFast, min)
+SINTER_KIND(max, Eigen::PropagateFast, max)
+SINTER_KIND(min, Eigen::PropagateNaN, min_or_nan)
+SINTER_KIND(max, Eigen::PropagateNaN, max_or_nan)
+SINTER_KIND(min, Eigen::PropagateNumbers, min_number)
+SINTER_KIND(max, Eigen::PropagateNumbers, max_number)
+SINTER_KIND(cmp, internal::cmp_EQ, equal)
+SINTER_KIND(cmp, internal::cmp_NEQ, not_equal)
+SINTER_KIND(cmp, internal::cmp_LT, less)
+SINTER_KIND(cmp, internal::cmp_LE, less_equal)
+SINTER_KIND(cmp, internal::cmp_GT, greater)
+SINTER_KIND(cmp, internal::cmp_GE, greater_equal)
+SINTER_KIND(cmp, internal::cmp_UNORD, unordered)
 
-#undef SINTER_UNARY
-#undef SINTER_BINARY
-#undef SINTER_BINARY_KIND
-
+#if EIGEN_VERSION_AT_LEAST(5, 0, 0)
+SINTER_FUNCTOR(boolean_and, logical_and, AnyScalar)
+SINTER_FUNCTOR(boolean_or, logical_or, AnyScalar)
+SINTER_FUNCTOR(boolean_xor, logical_xor, AnyScalar)
+template <class From, class To>
+struct Functor<internal::core_cast_op<From, To>> : Means<Op::cast, true> {};
+template <class T>
+struct Functor<internal::squared_norm_functor<T>> : Means<Op::square, true> {};
+#else
 template <>
 struct Functor<internal::scalar_boolean_and_op> : Means<Op::logical_and, true> {};
 template <>
 struct Functor<internal::scalar_boolean_or_op> : Means<Op::logical_or, true> {};
 template <>
 struct Functor<internal::scalar_boolean_xor_op> : Means<Op::logical_xor, true> {};
+#endif
+
+#undef SINTER_FUNCTOR
+#undef SINTER_TWO_TYPES
+#undef SINTER_KIND
 
 template <class From, class To>
 struct Functor<internal::scalar_cast_op<From, To>> : Means<Op::cast, true> {};
 
 template <Op op, class T, int count>
-struct Shift {
-  static constexpr bool translates = Whole<T>;
-
+struct Shift : Means<op, Whole<T>> {
   static Id record(Recording& recording, const auto& /*functor*/, DType dtype, Id x) {
     return recording.apply(op, dtype, {x}, Extents<1>{count});
   }
@@ -136,18 +156,14 @@ struct Functor<internal::bind2nd_op<F>> : Functor<F> {
 };
 
 template <class T>
-struct Functor<internal::scalar_mod_op<T>> {
-  static constexpr bool translates = Whole<T>;
-
+struct Functor<internal::scalar_mod_op<T>> : Means<Op::remainder, Whole<T>> {
   static Id record(Recording& recording, const auto& functor, DType dtype, Id x) {
     return recording.apply(Op::remainder, dtype, {x, record_number(recording, functor.m_divisor)});
   }
 };
 
 template <class T>
-struct Functor<internal::scalar_clamp_op<T>> {
-  static constexpr bool translates = true;
-
+struct Functor<internal::scalar_clamp_op<T>> : Means<Op::min, true> {
   static Id record(Recording& recording, const auto& functor, DType dtype, Id x) {
     const Id raised = recording.apply(Op::max, dtype, {x, record_number(recording, functor.m_min)});
     return recording.apply(Op::min, dtype, {raised, record_number(recording, functor.m_max)});
@@ -155,13 +171,19 @@ struct Functor<internal::scalar_clamp_op<T>> {
 };
 
 // A node that applies a functor to its operands.
-template <class F>
+template <class F, class T, bool LastIsNumber>
 struct Pointwise : Known {
   using Culprit = F;
   static constexpr bool translates = Functor<F>::translates;
   // A functor with state may have captured the target.
   static constexpr Reads reads = translates || std::is_empty_v<F> ? Reads::in_step : Reads::unseen;
-  static constexpr int cost = internal::functor_traits<F>::Cost;
+
+  static constexpr int saving(bool packets) {
+    constexpr Op op = Functor<F>::op;
+    // The number is often a constant, which the compiler divides by 3 times as fast as a kernel can.
+    if (LastIsNumber && std::integral<T> && (op == Op::divide || op == Op::remainder)) return -8;
+    return saving_on(op, packets);
+  }
 
   template <class E>
   static Id record(Recording& recording, const E& node, auto... operands) {
@@ -173,7 +195,9 @@ struct Pointwise : Known {
 struct Choice : Known {
   static constexpr Reads reads = Reads::in_step;
   static constexpr bool skips = true;
-  static constexpr int cost = 1;
+
+  // Eigen branches, which can take 20 times as long, unless the compiler sees a way round.
+  static constexpr int saving(bool packets) { return packets ? 0 : 7; }
 
   template <class E>
   static Id record(Recording& recording, const E& /*node*/, Id condition, Id a, Id b) {

@@ -12,7 +12,7 @@ struct EigenOptions {
   bool fallback = true;
   /// Eigen runs a statement that is less work than plain arithmetic on this many elements. 0 fuses all,
   /// those of fixed size too.
-  std::int64_t min_size = 1 << 16;
+  std::int64_t min_size = 1 << 18;
 };
 
 /// For Eigen::Tensor's `target.device(...) = expression`. On a GPU every operand must map its memory.

@@ -20,12 +20,14 @@ enum class Op : std::uint8_t {
   input,
   // Its shape.
   number, identity, linspaced,
-  // None.
+  // None. From `exp` to `logistic` they are the elementary functions.
   cast, negate, abs, square, cube, inverse, sign, round, rint, floor, ceil, sqrt, rsqrt, exp, expm1, log, log1p,
   log2, log10, sin, cos, tan, asin, acos, atan, sinh, cosh, tanh, asinh, acosh, atanh, erf, logistic, isnan,
   isinf, isfinite, logical_not, add, subtract, multiply, divide, remainder, pow, distance, min, max,
   min_or_nan, max_or_nan, min_number, max_number, equal, not_equal, less, less_equal, greater, greater_equal,
   unordered, logical_and, logical_or, logical_xor, select,
+  // None. The divisor is a number other than 0, of an integer type of at most 32 bits.
+  divide_by_number, remainder_by_number,
   // The count.
   shift_left, shift_right,
   // The start, count and step for each axis.

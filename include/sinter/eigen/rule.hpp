@@ -79,7 +79,10 @@ struct Unknown {
   static constexpr bool reduces = false;
   // It can be assigned into if its operands can.
   static constexpr bool is_view = false;
-  static constexpr int cost = 0;
+
+  // What a kernel saves on one element, against a loop of Eigen's that has packets or not. The unit is the
+  // saving on a whole statement of plain arithmetic, where only threads help.
+  static constexpr int saving(bool /*packets*/) { return 0; }
 
   // Gives `visit(operand...)`.
   static auto operands(const auto& /*node*/, const auto& visit) { return visit(); }

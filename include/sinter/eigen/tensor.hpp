@@ -119,10 +119,11 @@ struct Rule<Eigen::TensorCwiseNullaryOp<internal::scalar_constant_op<T>, X>> : F
 };
 
 template <class F, class X>
-struct Rule<Eigen::TensorCwiseUnaryOp<F, X>> : SameShape<Unary<Pointwise<F>>> {};
+struct Rule<Eigen::TensorCwiseUnaryOp<F, X>>
+    : SameShape<Unary<Pointwise<F, ScalarOf<X>, !is_a<F, internal::bind1st_op>>>> {};
 
 template <class F, class A, class B>
-struct Rule<Eigen::TensorCwiseBinaryOp<F, A, B>> : SameShape<Pointwise<F>> {
+struct Rule<Eigen::TensorCwiseBinaryOp<F, A, B>> : SameShape<Pointwise<F, ScalarOf<A>, false>> {
   static auto operands(const auto& node, const auto& visit) {
     return visit(node.lhsExpression(), node.rhsExpression());
   }
@@ -138,7 +139,6 @@ struct Rule<Eigen::TensorSelectOp<Condition, A, B>> : SameShape<Choice> {
 template <class T, class X>
 struct Rule<Eigen::TensorConversionOp<T, X>> : SameShape<Unary<Known, Inner>> {
   static constexpr Reads reads = Reads::in_step;
-  static constexpr int cost = 1;
 
   static Id record(Recording& recording, const auto& /*node*/, Id x) {
     return recording.apply(Op::cast, dtype_for<T>, {x});
@@ -202,11 +202,19 @@ struct Rule<Eigen::TensorTupleReducerOp<internal::ArgMinTupleReducer<T>, Axes, X
 template <class T, class Axes, class X>
 struct Rule<Eigen::TensorTupleReducerOp<internal::ArgMaxTupleReducer<T>, Axes, X>>
     : Position<Op::argmax, Axes> {};
+// Their names from Eigen 5 on.
+template <class T, class Axes, class X>
+struct Rule<Eigen::TensorPairReducerOp<internal::ArgMinPairReducer<T>, Axes, X>>
+    : Position<Op::argmin, Axes> {};
+template <class T, class Axes, class X>
+struct Rule<Eigen::TensorPairReducerOp<internal::ArgMaxPairReducer<T>, Axes, X>>
+    : Position<Op::argmax, Axes> {};
 
 template <Op op, class T>
 struct Scan : Unary<Known, Inner> {
   static constexpr bool translates = Numeric<T>;
-  static constexpr int cost = 4;
+
+  static constexpr int saving(bool /*packets*/) { return 15; }
 
   static auto shape(const auto& node) {
     const auto shape = shape_of(node.expression());

@@ -38,6 +38,7 @@ template <class, class, class> class TensorConcatenationOp;
 
 template <class, class, class, template <class> class> class TensorReductionOp;
 template <class, class, class> class TensorTupleReducerOp;
+template <class, class, class> class TensorPairReducerOp;
 template <class, class> class TensorScanOp;
 
 namespace internal {
@@ -54,6 +55,8 @@ struct AndReducer;
 struct OrReducer;
 template <class> struct ArgMinTupleReducer;
 template <class> struct ArgMaxTupleReducer;
+template <class> struct ArgMinPairReducer;
+template <class> struct ArgMaxPairReducer;
 
 }  // namespace internal
 }  // namespace Eigen

@@ -62,6 +62,10 @@ struct Leaf : View {
 template <class E>
 using RuleOf = std::conditional_t<Memory<E>, Leaf, Rule<E>>;
 
+// An Array's reduction starts its operand afresh for each result, the parts that come `beforehand` too.
+template <class E>
+inline constexpr bool restarts = Dense<E> && RuleOf<E>::reduces;
+
 template <class T>
 constexpr const char* signature_with() {
   return __PRETTY_FUNCTION__;
@@ -90,6 +94,7 @@ struct Facts<E, OperandTypes<Operands...>> {
   static constexpr bool translates =
       is_complete || (has_scalars && RuleOf<E>::translates && !RuleOf<E>::skips);
   static constexpr bool is_target = is_complete && RuleOf<E>::is_view && (Facts<Operands>::is_target && ...);
+  static constexpr int nodes = (1 + ... + Facts<Operands>::nodes);
   static constexpr bool is_fixed = has_fixed_size<E>() && (Facts<Operands>::is_fixed && ...);
 
   // Why it is not complete, or else the node itself.

@@ -1,33 +1,66 @@
-// Whether a statement is too little work to repay a call into libsinter.
+// Whether a kernel would repay the call. It is a guess from the expression's type and sizes, and a cautious
+// one: a statement should never take noticeably longer than Eigen would.
 #pragma once
 
 #include <sinter/eigen/walk.hpp>
 
 namespace sinter::detail::eigen {
 
-// What Eigen spends on `count` elements of the part that is translated, in additions.
-template <class E>
-double work_of(const E& e, double count) {
-  if constexpr (Memory<E> || !Facts<E>::translates) {
-    return count;
+// Evaluating a part first costs a store and a load. With little else to do that made a statement 3 times
+// slower.
+inline constexpr int fallback_loss = 16;
+
+struct Estimate {
+  // The most elements that any part goes through.
+  double elements = 0;
+  // The sum of each node's `saving` for each of its elements.
+  double saving = 0;
+};
+
+template <class E, class Host = Eigen::DefaultDevice>
+consteval bool uses_packets() {
+  if constexpr (Dense<E>) {
+    return (internal::evaluator<E>::Flags & Eigen::PacketAccessBit) != 0;
   } else {
-    return RuleOf<E>::operands(e, [&](const auto&... operands) {
-      [[maybe_unused]] const auto reads = [&](const auto& operand) -> double {
-        if constexpr (RuleOf<E>::reads == Reads::beforehand) return count_of(shape_of(operand));
-        if constexpr (RuleOf<E>::reduces)
-          return count * count_of(shape_of(operand)) / std::max<std::int64_t>(count_of(shape_of(e)), 1);
-        return count;
-      };
-      return ((count * RuleOf<E>::cost) + ... + eigen::work_of(operands, reads(operands)));
+    return Eigen::TensorEvaluator<const E, Host>::PacketAccess;
+  }
+}
+
+// Adds what it takes Eigen to compute `count` elements of `e`, in a loop that has packets or not and is
+// started so many times.
+template <bool Packets, class E>
+void add_to(Estimate& estimate, const E& e, double count, double starts) {
+  using Its = RuleOf<E>;
+  estimate.elements = std::max(estimate.elements, count);
+  if constexpr (!Facts<E>::translates) {
+    if (Its::reads != Reads::beforehand) estimate.saving -= count * fallback_loss;
+  } else {
+    if constexpr (Its::saving(Packets) != 0) estimate.saving += count * Its::saving(Packets);
+    Its::operands(e, [&]<class... Operands>(const Operands&... operands) {
+      if constexpr (Its::reads == Reads::beforehand) {
+        (add_to<uses_packets<Operands>()>(estimate, operands, starts * count_of(shape_of(operands)), starts),
+         ...);
+      } else if constexpr (Its::reduces) {
+        const double share = count / std::max<std::int64_t>(count_of(shape_of(e)), 1);
+        (add_to<uses_packets<Operands>()>(estimate, operands, share * count_of(shape_of(operands)),
+                                          restarts<E> ? count : starts),
+         ...);
+      } else {
+        (add_to<Packets>(estimate, operands, count, starts), ...);
+      }
     });
   }
 }
 
 template <class Target, class E>
-bool is_small(const E& e, std::int64_t count, const EigenDevice& settings) {
-  if (settings.device != Device::cpu() || settings.options.min_size <= 0) return false;
-  if constexpr (Facts<Target>::is_fixed && Facts<E>::is_fixed) return true;
-  return work_of(e, count) < 4.0 * settings.options.min_size;
+bool is_worth_fusing(const E& e, std::int64_t count, const EigenDevice& settings) {
+  if (settings.device != Device::cpu() || settings.options.min_size <= 0) return true;
+  if constexpr (Facts<Target>::is_fixed && Facts<E>::is_fixed) return false;
+  Estimate estimate;
+  add_to<uses_packets<E>()>(estimate, e, count, 1);
+  // Recording 8 nodes takes as long as the rest of a call.
+  constexpr double share = 16.0 / std::max(8 + Facts<E>::nodes, 16);
+  return estimate.elements + estimate.saving * share >= settings.options.min_size;
 }
 
 }  // namespace sinter::detail::eigen
