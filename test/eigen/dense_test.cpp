@@ -37,7 +37,7 @@ IN_BOTH_ORDERS("Eigen's float functions") {
     CLOSE(x.sinh() + y.cosh() + x.tanh() + y.erf());
     CLOSE(x.asinh() + positive.acosh() + unit.atanh());
     CLOSE(positive.pow(x) + x.pow(2));
-    SAME(((x < y) && (x >= 0)) || ((x > 1) ^ !(y <= 1)));
+    SAME(((x < y) && (x >= 0)) || ((x > 1) != !(y <= 1)));
     SAME((x.floor() == y.floor()).select(x, (x.ceil() != 1).select(2.0F, y)));
     SAME((x * 9).template cast<int>().template cast<double>() + (x > 0).template cast<double>());
     CLOSE(x + Eigen::MatrixXf::Identity(13, 19).array() + A::Constant(13, 19, 3) +
@@ -93,13 +93,15 @@ IN_BOTH_ORDERS("Eigen's integers keep their type and truncate") {
   test::on_cpu([](const test::Place&) {
     using A = Table<int, Order>;
     const A i = random(A(11, 14), -50, 50), j = random(A(11, 14), -4, 4), odd = 2 * j + 1;
-    SAME(i / odd + i / -7 + i.abs() * j.sign() + j.pow(j.abs()));
+    SAME(i / odd + i / -7 + i.absolute_difference(j) * j.sign() + j.pow(j.abs()));
     A extremes = random(A(11, 14), -2147483647.0, 2147483647.0);
     extremes(0) = std::numeric_limits<int>::max(), extremes(1) = -extremes(0);
     for (const int divisor : {1, -1, 3, 49, -641, 1 << 30, extremes(0)})
       SAME(extremes / divisor * divisor / divisor);
     SAME((j != 0).select(i / j, -1));
-    SAME(i.template shiftRight<2>() + j.abs().template shiftLeft<3>() + i.absolute_difference(j));
+#if !EIGEN_VERSION_AT_LEAST(5, 0, 0)  // whose own code for these does not compile
+    SAME(((i > 0) ^ (j > 0)).select(i.template shiftRight<2>(), j.abs().template shiftLeft<3>()));
+#endif
     SAME(i.rowwise().mean());
     const Table<std::uint8_t, Order> bytes = i.template cast<std::uint8_t>();
     SAME((bytes * bytes - bytes / std::uint8_t{7}).colwise().sum());
