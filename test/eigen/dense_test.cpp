@@ -36,7 +36,7 @@ IN_BOTH_ORDERS("Eigen's float functions") {
     CLOSE(x.sin() + y.cos() + unit.tan() + unit.asin() * 2 + unit.acos() + x.atan());
     CLOSE(x.sinh() + y.cosh() + x.tanh() + y.erf());
     CLOSE(x.asinh() + positive.acosh() + unit.atanh());
-    CLOSE(positive.pow(x) + x.pow(2));
+    CLOSE(positive.pow(x) + x.pow(A::Constant(13, 19, 2)));
     SAME(((x < y) && (x >= 0)) || ((x > 1) != !(y <= 1)));
     SAME((x.floor() == y.floor()).select(x, (x.ceil() != 1).select(2.0F, y)));
     SAME((x * 9).template cast<int>().template cast<double>() + (x > 0).template cast<double>());
@@ -98,8 +98,9 @@ IN_BOTH_ORDERS("Eigen's integers keep their type and truncate") {
     extremes(0) = std::numeric_limits<int>::max(), extremes(1) = -extremes(0);
     for (const int divisor : {1, -1, 3, 49, -641, 1 << 30, extremes(0)})
       SAME(extremes / divisor * divisor / divisor);
+#if !EIGEN_VERSION_AT_LEAST( \
+    5, 0, 0)  // which itself divides by zero in the first, and fails to compile the second
     SAME((j != 0).select(i / j, -1));
-#if !EIGEN_VERSION_AT_LEAST(5, 0, 0)  // whose own code for these does not compile
     SAME(((i > 0) ^ (j > 0)).select(i.template shiftRight<2>(), j.abs().template shiftLeft<3>()));
 #endif
     SAME(i.rowwise().mean());

@@ -210,6 +210,23 @@ IN_BOTH_ORDERS("Eigen::Tensor statements fuse in a batch, and enter and leave la
   });
 }
 
+TEST_CASE("Maps over a device's memory are operands of a batch") {
+  test::on_each_device([](const test::Place& place) {
+    const Eigen::Tensor<float, 2> host = random(Eigen::Tensor<float, 2>(6, 5));
+    Placed placed(host, place.device);
+    const auto value = [](const auto& x) {
+      return x(Eigen::indexing::all, std::vector{4, 0, 0, 2, 1}) + Eigen::MatrixXf::Identity(6, 5) +
+             Eigen::VectorXf::LinSpaced(6, 0, 5).replicate(1, 5);
+    };
+    Eigen::Map<Eigen::MatrixXf> x(placed.view.data(), 6, 5);
+    sn::EigenBatch batch(sn::EigenDevice{place.device, test::always_fused});
+    batch(x) = value(x);
+    batch.run();
+    const Eigen::MatrixXf want = value(Eigen::Map<const Eigen::MatrixXf>(host.data(), 6, 5));
+    test::check_elements(placed.memory.to_vector<double>(), test::elements_of(want), 0);
+  });
+}
+
 TEST_CASE("The position of an Eigen::Tensor's slice or chip is no part of the key") {
   test::on_cpu([](const test::Place&) {
     Eigen::Tensor<float, 2> x = random(Eigen::Tensor<float, 2>(16, 20)), y(16, 20);

@@ -112,6 +112,12 @@ template <class From, class To>
 struct Functor<internal::core_cast_op<From, To>> : Means<Op::cast, true> {};
 template <class T>
 struct Functor<internal::squared_norm_functor<T>> : Means<Op::square, true> {};
+template <class T>
+struct Functor<internal::scalar_replace_zero_with_one_op<T>> : Means<Op::select, true> {
+  static Id record(Recording& recording, const auto& /*functor*/, DType dtype, Id x) {
+    return recording.apply(Op::select, dtype, {x, x, record_number(recording, T(1))});
+  }
+};
 #else
 template <>
 struct Functor<internal::scalar_boolean_and_op> : Means<Op::logical_and, true> {};
