@@ -62,9 +62,10 @@ template <class Target, class E>
   store(target, values);
 }
 
-// The plans of one type of statement. They are leaked, like all of sinter's process-wide state.
+// The plans of one type of statement. They are leaked, like all of sinter's process-wide state. Were the
+// variable visible, GCC would make it a unique symbol, and a plugin that has one is never unloaded.
 template <class Target, class E>
-PlanTable& plans_for() {
+[[gnu::visibility("hidden")]] PlanTable& plans_for() {
   static auto* const plans = new PlanTable;
   return *plans;
 }
