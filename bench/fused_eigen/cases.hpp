@@ -9,6 +9,7 @@
 
 namespace bench {
 
+// For every fused statement. A `min_size` of 0 shows where kernels draw level with Eigen.
 inline sinter::EigenOptions options;
 
 struct Program {

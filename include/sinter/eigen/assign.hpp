@@ -111,8 +111,7 @@ template <class Target, class E, class Source>
     const bool waits = route.batch != nullptr && route.batch->has_statements();
     if (waits || is_worth_fusing<Target>(e, count_of(shape), route.settings)) return fuse(route, target, e);
   }
-  if constexpr (!is_complete)
-    if (count_of(shape) >= route.settings.options.min_size) log_fallback(culprit());
+  if constexpr (!is_complete) log_fallback(culprit());
   // A Tensor is resized before anything is read, where Eigen resizes an Array or a Matrix as late as it can.
   const bool resizes_early = TensorLike<Target> && resizes;
   if (resizes_early ? count_of(old_shape) > 0 : needs_temporary(target, source))

@@ -10,7 +10,7 @@ namespace sinter {
 struct EigenOptions {
   /// Eigen evaluates what cannot be translated. When off, that is a ValueError naming it, at every size.
   bool fallback = true;
-  /// Eigen runs a statement that is less work than plain arithmetic on this many elements. 0 fuses all,
+  /// Eigen runs a statement that has less to gain than plain arithmetic on this many elements. 0 fuses all,
   /// those of fixed size too.
   std::int64_t min_size = 1 << 18;
 };

@@ -103,7 +103,7 @@ class SINTER_API Recording {
   PlanTable* plans_ = nullptr;
 };
 
-// `type` is the text of signature_with<T>() in each of these.
+// In these two, `type` is the text of signature_with<T>().
 [[noreturn]] SINTER_API void refuse_fallback(const char* type, const EigenDevice& settings);
 SINTER_API void log_fallback(const char* type);
 

@@ -58,7 +58,7 @@ bool is_worth_fusing(const E& e, std::int64_t count, const EigenDevice& settings
   if constexpr (Facts<Target>::is_fixed && Facts<E>::is_fixed) return false;
   Estimate estimate;
   add_to<uses_packets<E>()>(estimate, e, count, 1);
-  // Recording 8 nodes takes as long as the rest of a call.
+  // Each node takes time to record, so a long expression must save more.
   constexpr double share = 16.0 / std::max(8 + Facts<E>::nodes, 16);
   return estimate.elements + estimate.saving * share >= settings.options.min_size;
 }
