@@ -49,13 +49,13 @@ inline Eigen::Index width_of(Eigen::Index elements, Eigen::Index length) {
 
 // `body(left, results...)` owns its inputs, and runs statements of the form `left(target) = ...`.
 template <int Statements, class Body, class... Results>
-Program program_of(Body body, Results... results) {
+Program program_of(Body body, const Results&... results) {
   const auto state =
       std::make_shared<std::pair<Body, std::tuple<Results...>>>(std::move(body), std::tuple(results...));
   const auto run = [state](auto&& left) {
     std::apply([&](auto&... each) { state->first(left, each...); }, state->second);
   };
-  const auto repeat = [](auto once) {
+  const auto repeat = [](const auto& once) {
     return [once](std::int64_t count) {
       for (; count > 0; --count) {
         once();

@@ -54,7 +54,7 @@ Tensor lazy(const E& expression, const EigenDevice& device) {
     eigen::require_fallback(eigen::Facts<Node>::culprit(), device);
   const auto shape = eigen::shape_of(node);
   eigen::Recording recording(device);
-  const Tensor result = recording.lazy(eigen::record(recording, node));
+  Tensor result = recording.lazy(eigen::record(recording, node));
   if constexpr (eigen::Dense<Node>)
     if (Node::IsVectorAtCompileTime) return reshape(result, {eigen::count_of(shape)});
   return result;

@@ -32,9 +32,8 @@ void refuse_fallback(const char* type, const EigenDevice& settings) {
 }
 
 void log_fallback(const char* type) {
-  if (runtime::logs(runtime::LogLevel::info))
-    runtime::log(runtime::LogLevel::info, "falling back to Eigen for {}, which cannot be translated",
-                 name_in(type));
+  if (runtime::logs(LogLevel::info))
+    runtime::log(LogLevel::info, "falling back to Eigen for {}, which cannot be translated", name_in(type));
 }
 
 void refuse_host_memory(Device device) {

@@ -43,7 +43,7 @@ bool is_short_divisor(const Operation& divisor) {
 
 Recording::~Recording() {
   if (has_statements())
-    runtime::log(runtime::LogLevel::warning, "dropped {} Eigen statements, as their batch was not run",
+    runtime::log(LogLevel::warning, "dropped {} of an EigenBatch's statements, as it was not run",
                  statements_.size());
 }
 

@@ -181,6 +181,25 @@ TEST_CASE("Eigen evaluates what cannot be translated, unless that is forbidden")
   refuses([&] { sn::lazy(z.abs(), always_fused); }, "std::complex<float>");
 }
 
+TEST_CASE("The log names what Eigen evaluated, and the statements that never ran") {
+  const MatrixXf x = random(MatrixXf(6, 6));
+  MatrixXf y;
+  const auto logged = [](const std::function<void()>& work) {
+    const auto text = std::make_shared<std::string>();
+    sn::set_log_sink([text](sn::LogLevel, std::string_view message) { *text += message; });
+    work();
+    sn::set_log_sink({});
+    return *text;
+  };
+  test::on_both_sides(
+      [&](const sn::EigenOptions& options) {
+        CHECK(logged([&] { fused(y, options) = x + x * x; }).find("Eigen for Eigen::Product<") !=
+              std::string::npos);
+      },
+      test::fused_with_fallback);
+  CHECK(logged([&] { sn::EigenBatch{always_fused}(y) = x; }).starts_with("dropped 1 "));
+}
+
 TEST_CASE("A batch means what its statements do in sequence") {
   const auto program = [](ArrayXXf& a, ArrayXXf& b, ArrayXXf& c, auto&& left) {
     left(b) = a * 2;
@@ -222,7 +241,7 @@ TEST_CASE("A batch is one kernel, may be long, and runs only when told to") {
     CHECK(cost_of([&] { batch.run(); }).launches == 1);
     for (int i = 1; i < 300; ++i) step();
     batch.run();
-    CHECK((b == 300 * 301 / 2).all());
+    CHECK((b == 150 * 301).all());
 
     {
       sn::EigenBatch dropped(always_fused);

@@ -228,9 +228,11 @@ struct Reduces {
   }
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the last argument is a template
 #define SINTER_MEMBER(name, op, Domain) \
   template <class Result, class T>      \
   struct Reducer<internal::member_##name<Result, T>> : Reduces<Op::op, Domain<T>> {};
+// NOLINTEND(bugprone-macro-parentheses)
 
 SINTER_MEMBER(sum, sum, AnyScalar)
 SINTER_MEMBER(prod, product, AnyScalar)

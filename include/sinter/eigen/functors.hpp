@@ -32,6 +32,7 @@ struct Means {
   }
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are templates
 #define SINTER_FUNCTOR(name, op, Domain) \
   template <class T>                     \
   struct Functor<internal::scalar_##name##_op<T>> : Means<Op::op, Domain<T>> {};
@@ -41,6 +42,7 @@ struct Means {
 #define SINTER_KIND(name, kind, op) \
   template <class T>                \
   struct Functor<internal::scalar_##name##_op<T, T, kind>> : Means<Op::op, AnyScalar<T>> {};
+// NOLINTEND(bugprone-macro-parentheses)
 
 SINTER_FUNCTOR(conjugate, cast, AnyScalar)
 SINTER_FUNCTOR(real, cast, AnyScalar)

@@ -140,7 +140,7 @@ auto tensor_map(T* data, const Extents<rank_of<Type>>& shape) {
 // Has Eigen evaluate the expression into pooled memory, which spares a large one its page faults.
 template <class E>
 Tensor evaluate_by_eigen(const E& e) {
-  const auto shape = shape_of(e);
+  auto shape = shape_of(e);
   const Tensor memory = empty({count_of(shape)}, result_of<E>);
   auto* const data = static_cast<ScalarOf<E>*>(const_cast<void*>(memory.data()));
   bool is_row_major = false;
@@ -151,8 +151,9 @@ Tensor evaluate_by_eigen(const E& e) {
     is_row_major = !is_column_major<E>;
     tensor_map<Plain<E>>(data, shape) = e;
   }
-  return is_row_major ? reshape(memory, shape)
-                      : transpose(reshape(memory, Shape(shape.rbegin(), shape.rend())));
+  if (is_row_major) return reshape(memory, shape);
+  std::ranges::reverse(shape);
+  return transpose(reshape(memory, shape));
 }
 
 template <class E>
