@@ -31,12 +31,18 @@ with_examples = get_option('examples').disable_auto_if(meson.is_subproject())
 with_benchmarks = get_option('benchmarks').disable_auto_if(meson.is_subproject())
 
 subdir('third_party')
+
+# A wheel has libsinter and its LLVM module beside the extension, and cannot hold a versioned name's links.
+soversion = 0
+library_dir = get_option('python') ? python.get_install_dir() / 'sinter' : get_option('libdir')
+library_version = get_option('python') ? {} : {'version': meson.project_version(), 'soversion': soversion}
+
 subdir('ir')
 subdir('jit')
 subdir('backends/cpu')
 subdir('backends/cuda')
 subdir('lib')
-subdir('packaging')
+subdir(get_option('python') ? 'python' : 'packaging')
 
 if with_examples.allowed()
   subdir('examples')

@@ -1,7 +1,7 @@
 subdir('eigen')
 subdir('ops')
 
-soversion = 0
+
 sinter_lib = shared_library(
   'sinter',
   files(
@@ -21,17 +21,17 @@ sinter_lib = shared_library(
     'program.cpp',
     'read.cpp',
     'selection.cpp',
-  'tensor.cpp',
+    'tensor.cpp',
     'tensor_impl.cpp',
     'trace.cpp',
     'traced_function.cpp',
   ) + eigen_sources + ops_sources,
   dependencies: [jit_dep, cpu_dep, cuda_dep, dlpack_dep],
   link_depends: 'exports.map',
-  version: meson.project_version(),
-  soversion: soversion,
   install: true,
-  kwargs: library_code + {
+  install_dir: library_dir,
+  install_tag: 'runtime',
+  kwargs: library_code + library_version + {
     'link_args': library_code['link_args'] + [
       '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
       # Binding to a plugin's copy of an error's vtable would keep that plugin loaded for good.

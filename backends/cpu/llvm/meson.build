@@ -4,6 +4,8 @@ llvm_modules += shared_module(
   dependencies: [llvm_dep, threads_dep],
   link_depends: 'exports.map',
   install: true,
+  install_dir: library_dir,
+  install_tag: 'runtime',
   kwargs: library_code + {
     # LLVM's inline code must match its libraries, which have neither assertions nor sanitizers.
     'cpp_args': library_code['cpp_args'] + '-DNDEBUG',
