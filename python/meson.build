@@ -4,8 +4,10 @@ python.extension_module(
   dependencies: [sinter_dep, nanobind_dep, openmp_dep],
   subdir: 'sinter',
   install: true,
-  # meson-python takes files from the build folder as they are, so install_rpath would not reach a wheel.
-  kwargs: library_code + {'link_args': library_code['link_args'] + '-Wl,-rpath,$ORIGIN'},
+  # With an older Meson, a wheel gets the file from the build folder as it is.
+  build_rpath: '$ORIGIN',
+  install_rpath: '$ORIGIN',
+  kwargs: library_code,
 )
 
 install_subdir(

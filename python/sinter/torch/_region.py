@@ -76,7 +76,7 @@ class _Program:
                 if is_write(node):
                     sn.assign(args[0], args[1])
                     return args[0]
-                result = tracer.apply(node.target, args, kwargs)  # type: ignore[arg-type]
+                result = tracer.apply(node.target, args, kwargs)
                 # A result that is its operand would see the writes to that.
                 return (
                     sn.astype(result, result.dtype)
@@ -93,7 +93,7 @@ class _Program:
         self, sizes: Sequence[int], inputs: list[torch.Tensor], results: list[torch.Tensor]
     ) -> None:
         def apply(node: Node, args: Any, kwargs: Any) -> Any:
-            return node.target(*args, **kwargs)  # type: ignore[operator]
+            return node.target(*args, **kwargs)
 
         self._interpret(sizes, inputs, results, apply, torch.Tensor.copy_)
 
