@@ -309,8 +309,8 @@ class Scheduler {
     // A reduction's states stay in their own type, so a chunk must be short enough not to drift.
     const std::int64_t tiles = ceil_div(kernel_.points(Role::parallel), swept_columns);
     const std::int64_t to_fill = kernel_.points(Role::reduced) * tiles / machine().rows_to_fill;
-    const std::int64_t chunk = cut_rows(std::clamp<std::int64_t>(
-        to_fill, std::max<std::int64_t>(128, task_points() / columns.extent), max_swept_rows));
+    const std::int64_t chunk = cut_rows(
+        std::min(std::max<std::int64_t>({to_fill, 128, task_points() / columns.extent}), max_swept_rows));
     fill(schedule_.parallel, std::max(task_points() / chunk, swept_columns));
     columns.serial = std::min(columns.serial, swept_columns / columns.step());
     if (near) prefetch(row.axes[0], row.unroll);
