@@ -48,7 +48,8 @@ bench_program = executable(
 fused_eigen_program = executable(
   'sinter-bench-eigen',
   files('fused_eigen/latency.cpp', 'fused_eigen/main.cpp', 'fused_eigen/suite.cpp'),
-  cpp_args: native_args,
+  # Two copies of one short loop can differ by a fifth, depending on where each happens to start.
+  cpp_args: native_args + ['-falign-loops=64'],
   override_options: ['optimization=3'],
   include_directories: internal_includes,
   dependencies: [sinter_dep, eigen_dep, fmt_dep],

@@ -158,12 +158,14 @@ TEST_CASE("Eigen evaluates what cannot be translated, unless that is forbidden")
         const MatrixXf square = x.matrix() * x.matrix();
         check_same<MatrixXf>(m, (square + square * x.matrix()).triangularView<Eigen::StrictlyUpper>(), 1e-5);
 
+#if !EIGEN_VERSION_AT_LEAST(5, 0, 0)  // which computes both choices
         // Only the chosen elements reach the function.
         const auto checked = [](float value) {
           return value > 0 ? value : throw std::domain_error("negative");
         };
         fused(y, options) = (x > 0).select(x.unaryExpr(checked), 0) + 1;
         check_same<ArrayXXf>(y, x.max(0) + 1);
+#endif
 
         y = x;
         fused(y, options) =

@@ -89,7 +89,10 @@ IN_BOTH_ORDERS("Eigen::Tensor's coefficient-wise operations") {
   test::on_each_device([](const test::Place& place) {
     Trial<Order> trial(place);
     AGREES(0, (2.0F - x) * y / 3.0F + x.constant(0.25F) - x.cwiseMax(0.5F).clip(0.7F, 1.1F));
-    AGREES(2e-6, x.sigmoid() + y.log() * x.tanh() + y.pow(1.5F));
+    AGREES(2e-6, x.sigmoid() + y.log() * x.tanh());
+#if !EIGEN_VERSION_AT_LEAST(5, 0, 0)  // which keeps the exponent private
+    AGREES(2e-6, y.pow(1.5F));
+#endif
     AGREES(0, ((x > y) || (x < -1.0F)).select(x, n.template cast<float>()));
     AGREES(0, n / 4 + n % 4);
   });

@@ -205,7 +205,7 @@ struct Rule<Eigen::Replicate<X, RowFactor, ColumnFactor>> : Unary<Known> {
   static constexpr Reads reads =
       internal::nested_eval<X, factor>::Evaluate ? Reads::beforehand : Reads::anywhere;
 
-  static constexpr int saving(bool packets) { return packets ? 0 : 2; }
+  static constexpr int saving(bool packets) { return packets ? 0 : 1; }
   static Id record(Recording& recording, const auto& node, Id x) {
     return recording.apply(Op::repeat, result_of<X>, {x},
                            Extents<3>{!X::IsRowMajor, node.rows(), node.cols()});
