@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <numeric>
 
 namespace sinter::lib {
@@ -56,8 +57,10 @@ void Bindings::append_layouts(decltype(detail::Call::key)& key) const {
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     TensorImpl& tensor = *inputs[i];
     const std::optional<Device>& device = tensor.storage().device;
-    const std::int64_t place =
-        device ? alignment_of(words[i]) | static_cast<int>(device->type()) << 8 | device->ordinal() << 12 : 0;
+    const std::int64_t place = device
+                                   ? alignment_of(words[i], static_cast<std::int64_t>(ends_[i] - words[i])) |
+                                         static_cast<int>(device->type()) << 8 | device->ordinal() << 12
+                                   : 0;
     key.push_back(static_cast<int>(tensor.dtype()) | int{tensor.is_weak} << 8 |
                   static_cast<int>(tensor.read_only) << 10 | std::ssize(tensor.shape) << 16 | place << 24);
     for (const std::int64_t extent : tensor.shape) key.push_back(extent);
@@ -116,7 +119,13 @@ bool Bindings::are_interleaved(int a, int b) const {
 void Bindings::share_memory(std::span<const int> sharers, Overlaps& found) const {
   const int lowest = sharers.front();
   const auto elements_to = [&](std::uint64_t address) {
-    return static_cast<std::int64_t>(address - words[lowest]) / ir::bytes_of(inputs[lowest]->dtype());
+    const auto [elements, rest] = std::div(static_cast<std::int64_t>(address - words[lowest]),
+                                           std::int64_t{ir::bytes_of(inputs[lowest]->dtype())});
+    if (rest != 0)
+      throw ValueError(
+          "jit: tensors that share memory which the function writes must lie a whole number of elements "
+          "apart");
+    return elements;
   };
   const std::uint64_t end = ends_[std::ranges::max(sharers, {}, [&](int input) { return ends_[input]; })];
   found.resize(inputs.size());

@@ -110,11 +110,12 @@ class PieceBuilder {
     if (input.id < 0) {
       const std::byte* start =
           memory.data == nullptr ? nullptr : memory.data + input.reach.lo * ir::bytes_of(dtype);
-      input.id = piece_.graph.add({.kind = ir::NodeKind::input,
-                                   .dtype = dtype,
-                                   .alignment = alignment_of(runtime::word_of(start)),
-                                   .number = std::ssize(piece_.words),
-                                   .extents = {input.reach.hi - input.reach.lo + 1}});
+      input.id = piece_.graph.add(
+          {.kind = ir::NodeKind::input,
+           .dtype = dtype,
+           .alignment = alignment_of(runtime::word_of(start), input.reach.size() * ir::bytes_of(dtype)),
+           .number = std::ssize(piece_.words),
+           .extents = {input.reach.size()}});
       piece_.words.push_back(runtime::word_of(start));
     }
     piece_.inputs.push_back(memory);

@@ -46,8 +46,12 @@ struct Piece {
   std::vector<Memory> inputs;  // keeps the words valid
 };
 
-// What the key knows about an address.
-inline int alignment_of(std::uint64_t address) { return 1 << std::countr_zero(address | 16); }
+// What the key knows about an array's address. Whether it starts a cache line matters only to a large one's
+// stores, and would multiply the keys of small ones.
+inline int alignment_of(std::uint64_t address, std::int64_t bytes) {
+  constexpr std::int64_t large = 4 << 20;
+  return bytes >= large && address % 64 == 0 ? 64 : 1 << std::countr_zero(address | 16);
+}
 
 // The single value in this memory.
 ir::Scalar read_scalar(const Memory& memory, DType dtype);

@@ -83,13 +83,15 @@ void check_strides(Name name, const Shape& shape, const Strides& strides, DType 
   }
 }
 
-void check_pointer(Name name, const void* data, DType dtype, const Shape& shape) {
+void check_pointer(Name name, const void* data, DType dtype, const Shape& shape, Device device) {
   if (data == nullptr)
     throw ValueError(
         fmt::format("{}: the pointer is null, but shape {} has elements", name, to_string(shape)));
-  if ((runtime::word_of(data) & (ir::bytes_of(dtype) - 1)) != 0)
-    throw ValueError(fmt::format("{}: {} elements must be aligned to {} bytes, but the pointer is {}", name,
-                                 to_string(dtype), ir::bytes_of(dtype), data));
+  // A CPU takes any address, as it must for weights that are mapped from a file.
+  if (device != Device::cpu() && (runtime::word_of(data) & (ir::bytes_of(dtype) - 1)) != 0)
+    throw ValueError(
+        fmt::format("{}: {} elements on a GPU must be aligned to {} bytes, but the pointer is {}", name,
+                    to_string(dtype), ir::bytes_of(dtype), data));
 }
 
 }  // namespace
@@ -107,7 +109,7 @@ Tensor lib::borrow(Name name, const void* data, bool writable, DType dtype, cons
   }
   check_strides(name, shape, tensor->strides, dtype);
   const lib::Reach reach = tensor->reach();
-  if (reach.size() > 0) check_pointer(name, data, dtype, shape);
+  if (reach.size() > 0) check_pointer(name, data, dtype, shape, options.device);
 
   tensor->offset = -reach.begin;
   tensor->read_only = writable ? lib::ReadOnly::no : lib::ReadOnly::const_memory;

@@ -76,7 +76,8 @@ void Trace::add_input(const Tensor& actual, const std::optional<Overlap>& overla
                   .number = word,
                   .extents = {elements}};
     if (device && elements > 0)
-      node.alignment = alignment_of(runtime::word_of(tensor.address(reach.begin - offset)));
+      node.alignment = alignment_of(runtime::word_of(tensor.address(reach.begin - offset)),
+                                    overlap ? 0 : elements * ir::bytes_of(tensor.dtype()));
     whole = lazy_tensor(Expression::make(std::move(node), {}, device, id_), {elements}, {1});
     in_memory_[&whole->storage()] = whole->storage().expression();
   }

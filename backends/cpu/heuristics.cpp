@@ -27,6 +27,7 @@ constexpr std::int64_t max_packed_work = 1024;
 constexpr std::int64_t streaming_bytes = 16 << 20;
 constexpr std::int64_t max_kept_elements = 1 << 18;
 
+constexpr int cache_line_bytes = 64;
 constexpr int max_lanes = 64;
 constexpr std::int64_t prefetched_elements = 1024;
 // The same for indexed elements. Adding 2^23 to random places of as many took 29 ms so, and 124 ms with none.
@@ -75,13 +76,26 @@ class Scheduler {
     } else if (!schedule_.parallel.empty()) {
       pointwise();
     }
-    std::int64_t written = 0;
-    for (const Traffic& access : traffic_) written += access.is_store ? access.bytes : 0;
-    schedule_.streaming = may_stream_ && written >= streaming_bytes;
+    schedule_.streaming = should_stream();
     return std::move(schedule_);
   }
 
  private:
+  // Several runs of stores that each leave a cache line half filled evict one another's: AdamW into arrays 16
+  // bytes off a line took 12 to 17 ms streamed, and 8 to 9 ms through the caches.
+  bool should_stream() const {
+    std::int64_t written = 0, large_stores = 0;
+    bool start_lines = true;
+    for (const Traffic& access : traffic_) {
+      if (!access.is_store || access.bytes < streaming_bytes / 16) continue;
+      written += access.bytes;
+      ++large_stores;
+      start_lines &= kernel_.buffers[access.buffer].alignment >= cache_line_bytes;
+    }
+    const bool is_one_run = stores_ == Stores::in_order && large_stores == 1;
+    return stores_ != Stores::scattered && written >= streaming_bytes && (start_lines || is_one_run);
+  }
+
   // The size of the type that most of the work is in. Wider values simply take several registers.
   int working_width() const {
     int floats = 0, others = 2;
@@ -156,7 +170,7 @@ class Scheduler {
       transposing(*across, inner.axes[0]);
     } else {
       widen(parallel.back());
-      may_stream_ = true;
+      stores_ = Stores::in_order;
       fill(parallel, task_points());
       if (gathers_rows && count > 1 && inner.extent <= max_prefetched_row) {
         prefetch(parallel[count - 2].axes[0], ceil_div(indexed_ahead, inner.extent));
@@ -180,7 +194,7 @@ class Scheduler {
     rows.serial = ceil_div(std::min<std::int64_t>(rows.extent, 256), rows.step());
     columns.serial = std::max<std::int64_t>(2 * task_points() / rows.tile() / columns.step(), 1);
     schedule_.tail = ir::Tail::scalar;
-    may_stream_ = true;
+    stores_ = Stores::by_lines;
   }
 
   // What it costs, in operations on one element, to have the lanes along `along`.
@@ -248,7 +262,7 @@ class Scheduler {
     const bool prepares_scan =
         kernel_.scans() && schedule_.lanes_reduce && schedule_.chunks() == 1 && work_ >= 24;
     schedule_.keep_rows = (kernel_.reads_back() || prepares_scan) && loops && kept <= max_kept_elements;
-    may_stream_ = schedule_.lanes_reduce;
+    if (schedule_.lanes_reduce) stores_ = Stores::in_order;
     if (!schedule_.lanes_reduce) return;
     const bool gathers_rows = is_indexed_whole(row);
     if (!parallel.empty() &&
@@ -297,7 +311,7 @@ class Scheduler {
     columns.width = near ? lanes_ : 2 * lanes_;
     row.unroll = work_ > 64 ? 1 : near ? 8 : 2;
     const bool only_scans = std::ranges::count(kernel_.values, ir::ValueKind::reduce, &ir::Value::kind) == 0;
-    may_stream_ = kernel_.scans() && !near;
+    if (kernel_.scans() && !near) stores_ = Stores::by_lines;
     if (only_scans && kernel_.points(Role::parallel) >= scanned_rows_to_fill * 4 * min_strip) {
       cut_rows(kernel_.points(Role::reduced));
       const std::int64_t share = ceil_div(kernel_.points(Role::parallel), threads_);
@@ -375,7 +389,7 @@ class Scheduler {
   std::vector<Traffic> traffic_;
   std::int64_t work_;
   int lanes_;
-  bool may_stream_ = false;  // stores fill whole cache lines one after another
+  enum class Stores : std::uint8_t { scattered, by_lines, in_order } stores_ = Stores::scattered;
   Schedule schedule_;
 };
 

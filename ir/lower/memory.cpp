@@ -45,10 +45,11 @@ Instr Memory::access(Code code, int buffer, Index index, Expr mask, int count) {
   const bool may_stream = memory.space == Space::global &&
                           (code == Code::store ? schedule_.streaming && builder_.is(mask, true)
                                                : code == Code::load && schedule_.streaming_loads);
-  std::int64_t alignment = bytes_of(memory.dtype);
+  std::int64_t alignment = element_alignment(buffer);
   if (!gathers && (schedule_.track_alignment || may_stream)) {
     const std::int64_t elements = std::gcd(std::gcd(index.common_factor(), index.constant), count);
-    alignment = std::max(alignment, std::gcd(elements * alignment, properties_[buffer].alignment));
+    alignment =
+        std::max(alignment, std::gcd(elements * bytes_of(memory.dtype), properties_[buffer].alignment));
   }
   // Copies of the code differ by a constant, so they share all the rest.
   const std::int64_t constant = std::exchange(index.constant, 0);
@@ -64,7 +65,7 @@ Instr Memory::access(Code code, int buffer, Index index, Expr mask, int count) {
 Instr Memory::access_each_lane(Code code, const Site& site) {
   Instr each = access(code, site.buffer, site.index, site.mask, lanes());
   each.operands[0] = builder_.splat({&builder_, each.operands[0]}, lanes()).id;
-  each.alignment = bytes_of(each.type.dtype);
+  each.alignment = element_alignment(site.buffer);
   each.streaming = false;
   return each;
 }

@@ -58,6 +58,9 @@ class Memory {
   };
 
   int lanes() const { return static_cast<int>(indices_.pool.range(indices_.lane()).hi) + 1; }
+  int element_alignment(int buffer) const {
+    return std::min(bytes_of(builder_.buffer(buffer).dtype), properties_[buffer].alignment);
+  }
   // How many of a pack's elements to move as one vector; 1 if the access gains nothing from that.
   int window(const Site& site) const;
   Instr access(Code code, int buffer, Index index, Expr mask, int lanes);

@@ -105,7 +105,11 @@ TEMPLATE_TEST_CASE("a refused import still calls the deleter", "[dlpack]", BOTH_
   CHECK_ERROR(import_after([](DLTensor& t) { t.strides[0] = 1L << 62; }), ShapeError, "from_dlpack",
               "strides");
   CHECK_ERROR(import_after([](DLTensor& t) { t.data = nullptr; }), ValueError, "from_dlpack", "null");
-  CHECK_ERROR(import_after([](DLTensor& t) { t.byte_offset = 2; }), ValueError, "from_dlpack", "aligned");
+  CHECK_ERROR(import_after([](DLTensor& t) {
+                t.byte_offset = 2;
+                t.device.device_type = kDLCUDA;
+              }),
+              ValueError, "from_dlpack", "aligned");
 }
 
 TEST_CASE("the version and the read-only flag are honoured", "[dlpack]") {

@@ -2,6 +2,7 @@
 #include "test/support/check.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <numeric>
 #include <thread>
 
@@ -331,6 +332,22 @@ TEST_CASE("a result that fills an unread argument is computed there, with no tem
     CHECK(values_of(sn::stack({x, counts, doubled, again})) == Values{1, 2, 3, 2, 2, 5, 10, 4, 4, 2, 2, 5});
     f(x, i, i, doubled, x);
     CHECK(values_of(sn::stack({x, i, doubled})) == Values{2, 2, 5, 2, 2, 5, 10, 4, 4});
+  });
+}
+
+TEST_CASE("on the CPU, elements may lie at any address", "[writes]") {
+  on_each_place([](const Place& place) {
+    if (place.is_gpu()) return;
+    std::vector<float> values(1001);
+    std::iota(values.begin(), values.end(), 0.0F);
+    std::vector<char> file(4 * values.size() + 8);
+    std::memcpy(&file[1], values.data(), 4 * values.size());
+    const auto at = [&](int byte) { return sn::borrow(static_cast<void*>(&file[byte]), float32, {1001}); };
+    const auto update = sn::jit([](const Tensor& x, const Tensor& y) { sn::assign(x, x + sn::flip(y)); });
+    CHECK(sn::sum(sn::take(at(1), sn::tensor({7, -1}))).item<float>() == 1007);
+    update(at(1), at(1));
+    CHECK(values_of(at(1)) == Values(1001, 1000));
+    CHECK_ERROR(update(at(1), at(2)), ValueError, "jit", "whole number of elements");
   });
 }
 
