@@ -8,10 +8,22 @@ from torch import distributed, nn
 from torch.testing import assert_close
 
 
+class Residual(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.blocks = nn.ModuleList(
+            nn.Sequential(nn.LayerNorm(600), nn.Linear(600, 600), nn.GELU()) for _ in range(3)
+        )
+
+    def forward(self, x):
+        for block in self.blocks:
+            x = x + block(x)
+        return x
+
+
 def trained(rank, wrap):
     torch.manual_seed(0)
-    layers = [layer for _ in range(3) for layer in (nn.Linear(600, 600), nn.LayerNorm(600), nn.GELU())]
-    model = nn.Sequential(*layers, nn.Linear(600, 10))
+    model = Residual()
     # Small buckets, so that PyTorch cuts the graph where it exchanges gradients.
     parallel = wrap(nn.parallel.DistributedDataParallel(model, bucket_cap_mb=1))
     optimiser = torch.optim.SGD(model.parameters(), lr=0.05)

@@ -1,5 +1,7 @@
 """A real model gives eager's logits, tokens and gradients."""
 
+import copy
+
 import pytest
 import torch
 from gpt2 import VOCABULARY, Gpt2
@@ -54,11 +56,20 @@ def test_pretrained_training_step(pretrained):
 
     def outcome(function):
         torch.manual_seed(0)
-        return gradients(function(tokens, labels=tokens, use_cache=False).loss, model)
+        logits = function(tokens, use_cache=False).logits
+        return gradients(torch.nn.functional.cross_entropy(logits[0, :-1], tokens[0, 1:]), function)
 
+    def worst_error(results):
+        return max(float((a - b).abs().max() / b.abs().max()) for a, b in zip(results, exact, strict=True))
+
+    # Eager's float32 gradients are themselves some way off, so both are measured against float64.
+    exact = outcome(copy.deepcopy(model).double())
     before = _core.stats().launches
-    assert_near(outcome(torch.compile(model, backend="sinter")), outcome(model))
+    ours, eager = worst_error(outcome(torch.compile(model, backend="sinter"))), worst_error(outcome(model))
+    print(f"worst error of a gradient: {ours:.1e}, against eager's {eager:.1e}")
     assert _core.stats().launches > before
+    assert eager < 1e-2, "float64 drew other dropout masks"
+    assert ours < 2 * eager
 
 
 @torch.no_grad()
