@@ -21,6 +21,9 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from .. import _core as sn
 from ._lowerings import LOWERINGS, Unsupported, current_device, from_dtype, to_device, to_dtype
 
+# Their decompositions have an operator for each element of a window, however large.
+_UNROLLED = {torch.ops.aten._adaptive_avg_pool2d.default}
+
 
 class _StandIn(torch.Tensor):
     """It looks contiguous, whatever the layout of its value."""
@@ -62,6 +65,8 @@ class Tracer(TorchDispatchMode):
         if decomposition is None or self._decomposing.count(op) > 1:
             raise Unsupported(f"sinter has no {op}")
         args, kwargs = tree_map_only(sn.Tensor, self._stand_in, (tuple(args), dict(kwargs)))
+        # A graph's lists are immutable, and some decompositions change theirs.
+        args = [list(argument) if isinstance(argument, list) else argument for argument in args]
         self._decomposing.append(op)
         try:
             with self:
@@ -75,6 +80,10 @@ class Tracer(TorchDispatchMode):
     def __torch_dispatch__(
         self, op: OpOverload, _types: Any, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None
     ) -> Any:
+        if op is torch.ops.aten._native_batch_norm_legit.default:
+            # Its writes to the running statistics, if it makes any, must reach their stand-ins.
+            with self:
+                return decomposition_table[op](*args, **(kwargs or {}))
         values, options = tree_map_only(torch.Tensor, _value_of, (args, kwargs or {}))
         if op._schema.is_mutable:
             return self._update(op, args[0], values, options)
@@ -119,7 +128,7 @@ def _value_of(tensor: torch.Tensor) -> sn.Tensor:
 
 
 def _decomposition_of(op: OpOverload) -> Callable[..., Any] | None:
-    if torch.Tag.nondeterministic_seeded in op.tags:
+    if torch.Tag.nondeterministic_seeded in op.tags or op in _UNROLLED:
         return None
     if op.namespace == "prims":
         return getattr(op, "impl_aten", None)

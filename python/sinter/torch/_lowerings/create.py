@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from ... import _core as sn
-from .table import Number, Operand, aten, current_device, lowers, to_dtype
+from .table import Number, Operand, Unsupported, aten, current_device, from_dtype, lowers, to_dtype
 
 
 def _filled(shape: list[int], value: Operand, dtype: torch.dtype | None, default: sn.DType) -> sn.Tensor:
@@ -48,6 +48,8 @@ def arange(
         start, end, step = int(start), int(end), int(step)
     if all(isinstance(number, int) for number in (start, end, step)):
         steps = sn.arange(max(int(-((start - end) // step)), 0), current_device.get())
+    elif not from_dtype(result).is_floating_point:
+        raise Unsupported("eager truncates its arguments in a way of its own")
     else:
         steps = sn.astype(sn.arange(math.ceil((end - start) / step), current_device.get()), sn.DType.float64)
     return sn.astype(steps * step + start, result)

@@ -1,12 +1,23 @@
 """Views and joins. Inside a region only values count, so any view may be a reshape."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 
 from ... import _core as sn
-from .table import Number, Unsupported, as_dtype, aten, current_device, lowers, positions, to_dtype
+from .table import (
+    Number,
+    Unsupported,
+    as_dtype,
+    aten,
+    current_device,
+    from_dtype,
+    lowers,
+    positions,
+    to_dtype,
+)
 
 
 @lowers(aten.alias, aten.detach, aten.lift_fresh)
@@ -97,7 +108,18 @@ def repeat(x: sn.Tensor, repeats: list[int]) -> sn.Tensor:
 def cat(pieces: list[sn.Tensor], dim: int = 0) -> sn.Tensor:
     # PyTorch lets an empty vector go with tensors of any shape.
     kept = [piece for piece in pieces if piece.shape != [0]]
-    return sn.concat(kept, dim) if kept else sn.concat(pieces, 0)
+    dtype = functools.reduce(torch.promote_types, [from_dtype(piece.dtype) for piece in pieces])
+    return as_dtype(sn.concat(kept, dim) if kept else sn.concat(pieces, 0), to_dtype(dtype))
+
+
+@lowers(aten.roll.default)
+def roll(x: sn.Tensor, shifts: list[int], dims: Sequence[int] = ()) -> sn.Tensor:
+    if not dims or x.ndim == 0:
+        return sn.reshape(roll(sn.reshape(x, [x.size]), shifts, [0]), x.shape)
+    for shift, dim in zip(shifts, dims, strict=True):
+        cut = -shift % max(x.shape[dim], 1)
+        x = sn.concat([sn.slice(x, dim, cut, None), sn.slice(x, dim, 0, cut)], dim)
+    return x
 
 
 @lowers(aten.constant_pad_nd)
