@@ -56,8 +56,8 @@ std::int64_t Node::points_reading(std::size_t operand) const {
   std::int64_t count = points();
   // One index serves a whole row.
   if (operand >= first_index())
-    for (auto axis = extents.size(); axis-- > 0 && operands[operand].strides[axis] == 0;)
-      count /= extents[axis];
+    for (auto rank = extents.size(); rank > 0 && operands[operand].strides[rank - 1] == 0; --rank)
+      count /= extents[rank - 1];
   return count;
 }
 

@@ -55,7 +55,7 @@ Tensor count_updates(const Tensor& base, Selection selection) {
 
 Tensor mean_of(const Tensor& base, DType dtype, const Selection& selection, const Tensor& values,
                bool include_self) {
-  const Tensor total = combined(base, selection, values, Combiner::sum, include_self);
+  Tensor total = combined(base, selection, values, Combiner::sum, include_self);
   if (product(selection.shape) == 0) return total;
   const Tensor counts = count_updates(base, selection);
   const Tensor divisor = include_self ? counts + 1 : maximum(counts, 1);
