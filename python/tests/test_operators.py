@@ -21,7 +21,30 @@ DOCUMENT = Path(__file__).parents[2] / "docs" / "pytorch-operators.md"
 LISTS_START = "## Covered"
 COVERED, NO_WORK, FALLS_BACK = "Covered", "Views, copies and casts", "Falls back"
 OPS = {op.full_name: op for op in op_db}
-WITH_GRADIENTS = ["nn.functional.gelu", "nn.functional.layer_norm", "softmax", "log_softmax", "nn.functional.nll_loss", "nn.functional.cross_entropy", "nn.functional.embedding", "nn.functional.threshold", "nn.functional.relu", "nn.functional.silu", "tanh", "sigmoid", "slice", "select", "nn.functional.rms_norm", "nn.functional.batch_norm", "nn.functional.group_norm", "nn.functional.mse_loss", "index_select", "gather", "cumsum", "amax"]
+WITH_GRADIENTS = [
+    "nn.functional.gelu",
+    "nn.functional.layer_norm",
+    "softmax",
+    "log_softmax",
+    "nn.functional.nll_loss",
+    "nn.functional.cross_entropy",
+    "nn.functional.embedding",
+    "nn.functional.threshold",
+    "nn.functional.relu",
+    "nn.functional.silu",
+    "tanh",
+    "sigmoid",
+    "slice",
+    "select",
+    "nn.functional.rms_norm",
+    "nn.functional.batch_norm",
+    "nn.functional.group_norm",
+    "nn.functional.mse_loss",
+    "index_select",
+    "gather",
+    "cumsum",
+    "amax",
+]
 
 
 def status_of(outcome):
@@ -122,12 +145,16 @@ def is_trainable(case):
     return case.tensors[0].numel() > 1 and not options.get("max_norm") and not options.get("sparse")
 
 
-def check_everything(name):
-    op = OPS[name]
-    outcome = check(op)
-    if is_elementwise(op) and outcome.launches:
-        outcome.failures += check_extremes(op).failures
-    return outcome
+def check_by_name(name):
+    return check(OPS[name])
+
+
+def check_extremes_by_name(name):
+    return check_extremes(OPS[name])
+
+
+def report(name, status, outcome):
+    print(f"{name}: {status}", *outcome.failures[:3], sep="\n    ", flush=True)
 
 
 def main():
@@ -141,18 +168,26 @@ def main():
 
     torch.set_num_threads(1)
     gc.freeze()
-    listed, found, compared, has_failed = documented(), {}, 0, False
+    gc.set_threshold(50_000)
+    listed, found, compared, elementwise, has_failed = documented(), {}, 0, [], False
     with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("fork")) as pool:
-        for name, outcome in zip(options.names, pool.map(check_everything, options.names), strict=True):
+        for name, outcome in zip(options.names, pool.map(check_by_name, options.names), strict=True):
             found[name] = "Wrong" if outcome.failures else status_of(outcome)
             compared += outcome.compared
-            is_news = found[name] != listed.get(name)
-            if is_news or outcome.failures:
-                print(f"{name}: {found[name]}", *outcome.failures[:3], outcome.fallback or "", flush=True)
-            has_failed |= bool(outcome.failures) or (is_news and not options.rewrite)
-    print(f"{count_covered(found)} operators are covered, and {compared} samples match")
-    if options.rewrite:
-        rewrite({name: status for name, status in (listed | found).items() if name in OPS})
+            if outcome.failures or found[name] != listed.get(name):
+                report(name, found[name], outcome)
+                has_failed |= bool(outcome.failures) or not options.rewrite
+            if outcome.launches and is_elementwise(OPS[name]):
+                elementwise.append(name)
+        print(f"{count_covered(found)} operators are covered, and {compared} samples match", flush=True)
+        if options.rewrite:
+            rewrite({name: status for name, status in (listed | found).items() if name in OPS})
+
+        for name, outcome in zip(elementwise, pool.map(check_extremes_by_name, elementwise), strict=True):
+            if outcome.failures:
+                report(name, "Wrong on special values", outcome)
+                has_failed = True
+        print(f"{len(elementwise)} operators were tried on special values")
     return has_failed
 
 

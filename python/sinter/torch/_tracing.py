@@ -23,6 +23,7 @@ from ._lowerings import LOWERINGS, Unsupported, current_device, from_dtype, to_d
 
 # Their decompositions have an operator for each element of a window, however large.
 _UNROLLED = {torch.ops.aten._adaptive_avg_pool2d.default}
+_SPACED = {torch.ops.aten.linspace, torch.ops.aten.logspace}
 
 
 class _StandIn(torch.Tensor):
@@ -31,13 +32,13 @@ class _StandIn(torch.Tensor):
     value: sn.Tensor
     is_aliased: bool = False
 
-    __torch_function__ = torch._C._disabled_torch_function_impl  # type: ignore[assignment]
+    __torch_function__ = torch._C._disabled_torch_function_impl
 
     @classmethod
-    def __torch_dispatch__(cls, op: OpOverload, *_: Any, **__: Any) -> Any:  # type: ignore[override]
+    def __torch_dispatch__(cls, op: OpOverload, *_: Any, **__: Any) -> Any:
         raise Unsupported(f"{op} left the trace")
 
-    def __repr__(self) -> str:  # type: ignore[override]
+    def __repr__(self) -> str:
         return f"traced({self.value.shape}, {self.dtype})"
 
 
@@ -64,6 +65,8 @@ class Tracer(TorchDispatchMode):
         # PyTorch defines some operators in terms of primitives, and those in terms of the operators.
         if decomposition is None or self._decomposing.count(op) > 1:
             raise Unsupported(f"sinter has no {op}")
+        if op.overloadpacket in _SPACED and not (kwargs.get("dtype") or torch.float32).is_floating_point:
+            raise Unsupported("its decomposition truncates to other integers than eager")
         args, kwargs = tree_map_only(sn.Tensor, self._stand_in, (tuple(args), dict(kwargs)))
         # A graph's lists are immutable, and some decompositions change theirs.
         args = [list(argument) if isinstance(argument, list) else argument for argument in args]
