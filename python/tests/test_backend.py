@@ -98,6 +98,22 @@ def test_views_of_arguments_and_results_still_alias(device):
     assert result[1, 0] == 7
 
 
+def test_the_gaps_in_a_result_hold_what_they_do_in_eager(device):
+    def function(x):
+        spaced = torch.slice_scatter(x[:, ::2], x[:1, ::2] * 2, 0, 0, 1)
+        return spaced[1:].as_strided((2, 2), (1, 2)) + 1
+
+    agree(function, lambda: [torch.randn(4, 4, device=device)], fallback=True)
+
+
+def test_a_tensor_may_lie_at_any_address():
+    def make():
+        x = torch.frombuffer(bytearray(4001), dtype=torch.float32, offset=1)
+        return [x.copy_(torch.randn(1000))]
+
+    agree(lambda x: x.mul_(2).sum(), make)
+
+
 def test_an_optimiser_step_is_one_kernel(device):
     def step(p, g, m, v):
         m.lerp_(g, 0.1)

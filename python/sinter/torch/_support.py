@@ -54,6 +54,14 @@ def is_cpu_scalar(tensor: torch.Tensor) -> bool:
     return tensor.device.type == "cpu" and tensor.dim() == 0
 
 
+def _is_read_by_storage(node: Node) -> bool:
+    return any(
+        packet_of(user) in _BY_STORAGE
+        or ((is_view(user) or user.target is operator.getitem) and _is_read_by_storage(user))
+        for user in node.users
+    )
+
+
 class Support:
     def __init__(self, graph: Graph) -> None:
         sources = _symbols.sources_in(graph)
@@ -142,7 +150,7 @@ class Support:
                 step == 0 and size > 1 for size, step in zip(shape, strides, strict=True)
             ):
                 raise Unsupported("its result overlaps itself")
-            if any(packet_of(user) in _BY_STORAGE for user in node.users) and not self._fills_storage(result):
+            if _is_read_by_storage(node) and not self._fills_storage(result):
                 raise Unsupported("the gaps in its result may be read")
 
     def _fills_storage(self, tensor: torch.Tensor) -> bool:
