@@ -23,9 +23,15 @@ def require_agreement(got: Any, wanted: Any, contender: str) -> None:
 
 
 def copy_bandwidth(device: str) -> float:
+    """Of the faster copy. On a CPU, PyTorch's own goes through the caches, and would flatter everyone."""
+
+    def copy(target: torch.Tensor, source: torch.Tensor) -> None:
+        target.copy_(source)
+
     source = torch.ones(1 << (28 if device == "cuda" else 26), device=device)
     target = torch.zeros_like(source)
-    return float(2 * source.nbytes / medians({"copy": lambda: target.copy_(source)}, device)["copy"])
+    copies = {name: functools.partial(compiled(copy, name), target, source) for name in ("eager", "sinter")}
+    return float(2 * source.nbytes / min(medians(copies, device).values()))
 
 
 def measure(
@@ -73,7 +79,8 @@ def main() -> None:
     print(f"Best peer over sinter, geometric mean: {statistics.geometric_mean(speedups):.2f}")
     if over_floor:
         print(f"sinter over the floor, memory-bound rows: {statistics.geometric_mean(over_floor):.2f}")
-    for name in contenders:
+    # The tuned one may find what the default one has just compiled.
+    for name in (each for each in contenders if each != "tuned"):
         print(
             f"First call, median, {name}: {1e3 * statistics.median(each[name] for each in first_calls):.0f} ms"
         )
