@@ -1,6 +1,8 @@
 // The last step in building a graph: a result that is only copied over an input gets that input's memory.
 #include "ir/graph.hpp"
 
+#include <algorithm>
+
 namespace sinter::ir {
 
 bool Node::is_plain_copy(DType source, std::int64_t source_elements) const {
@@ -12,6 +14,10 @@ bool Node::reaches_all_in_order(std::int64_t elements) const {
 }
 
 void Graph::compute_results_in_place() {
+  // Most graphs write no input, and a lazy one is built again at each evaluation.
+  const auto lies_in_input = [&](NodeId id) { return nodes_[home(id)].kind == NodeKind::input; };
+  if (std::ranges::none_of(outputs, lies_in_input)) return;
+
   std::vector<NodeId> last_reader(nodes_.size(), -1);  // but for the write that overwrites it
   std::vector<bool> is_spoken_for(nodes_.size());      // it is overwritten, or is an output
   for (NodeId id = 0; id < size(); ++id) {
@@ -28,14 +34,13 @@ void Graph::compute_results_in_place() {
     return nodes_[id].is_plain_copy(nodes_[source].dtype, elements(source)) ? source : -1;
   };
   const auto is_movable = [&](NodeId id) {
-    return id >= 0 && nodes_[id].is_computed() && !is_spoken_for[id] &&
-           nodes_[home(id)].kind != NodeKind::input;
+    return id >= 0 && nodes_[id].is_computed() && !is_spoken_for[id] && !lies_in_input(id);
   };
 
   for (NodeId& output : outputs) {
     const Node& write = nodes_[output];
     const NodeId input = home(output);
-    if (write.kind != NodeKind::write || write.scatters() || nodes_[input].kind != NodeKind::input ||
+    if (write.kind != NodeKind::write || write.scatters() || !lies_in_input(output) ||
         last_reader[output] >= 0 || !write.reaches_all_in_order(elements(input)))
       continue;
     const NodeId old = write.operands[0].node;

@@ -74,9 +74,7 @@ void assign_in_trace(TensorImpl& target, const Tensor& value) {
   lib::Trace& trace = *lib::Trace::current();
   auto [old, offset] = lib::operand_of(name, target);
   Storage& storage = lib::Trace::place_of(name, target).storage;
-
-  if (offset == 0 && target.size() == storage.elements)
-    return storage.start_with(after_write(target, {}, value));
+  if (lib::is_whole_storage(name, target)) return storage.start_with(after_write(target, {}, value));
 
   if (Ref<Expression> input = trace.in_memory(storage)) {
     storage.start_with(after_write(target, {std::move(input), offset}, value));
