@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <string>
 
 /// What cudaStream_t and CUstream point to.
 struct CUstream_st;
@@ -61,6 +62,8 @@ class SINTER_API Executor {
                             const std::function<void(std::int64_t begin, std::int64_t end)>& work) = 0;
 };
 
+struct KernelReport;
+
 struct Options {
   /// When off, every operator is a kernel of its own.
   bool fuse = true;
@@ -74,6 +77,14 @@ struct Options {
   std::shared_ptr<Allocator> allocator = {};
   /// Null for oneTBB.
   std::shared_ptr<Executor> executor = {};
+  /// The first run of each plan times other schedules of its kernels on the real arguments, and keeps the
+  /// fastest. Which one that is decides the order of a sum, and so its last bits.
+  bool autotune = false;
+  /// Is given one line of JSON for each of those trials. Any thread may call it.
+  std::function<void(const std::string& line)> trial_log = {};
+  /// Is shown each kernel as it is planned, and gives a schedule to use in place of the report's, in the same
+  /// words; or an empty string to keep that one. Any thread may call it.
+  std::function<std::string(const KernelReport& kernel)> schedule = {};
 };
 
 namespace detail {
