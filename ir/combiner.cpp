@@ -12,13 +12,16 @@ Scalar extreme(DType dtype, bool greatest) {
   return Scalar::of_int(dtype, greatest ? highest(dtype) : lowest(dtype));
 }
 
-// Positions settle ties, so the order in which states are combined does not matter. NaN beats any number.
-State first_extreme(bool greatest, const State& a, const State& b) {
-  const auto beats = [&](Expr x, Expr y) {
-    if (!is_float(x.dtype())) return greatest ? y < x : x < y;
-    return ~(greatest ? x <= y : y <= x) & (y == y);  // NOLINT(misc-redundant-expression)
-  };
-  const Expr take = beats(b[0], a[0]) | (~beats(a[0], b[0]) & (b[1] < a[1]));
+// NaN beats any number.
+Expr beats(Combiner combiner, Expr x, Expr y) {
+  const bool greatest = combiner == Combiner::argmax;
+  if (!is_float(x.dtype())) return greatest ? y < x : x < y;
+  return ~(greatest ? x <= y : y <= x) & (y == y);  // NOLINT(misc-redundant-expression)
+}
+
+// Positions settle ties, so the order in which states are combined does not matter.
+State first_extreme(Combiner combiner, const State& a, const State& b) {
+  const Expr take = beats(combiner, b[0], a[0]) | (~beats(combiner, a[0], b[0]) & (b[1] < a[1]));
   return {select(take, b[0], a[0]), select(take, b[1], a[1])};
 }
 
@@ -63,9 +66,9 @@ Op operator_of(Combiner combiner) {
   return operators[static_cast<std::size_t>(combiner)];
 }
 
-State as_element(Combiner combiner, State operands) {
-  if (combiner == Combiner::logsumexp) operands.push_back(operands[0].real(0));
-  return operands;
+State as_state(Combiner combiner, State element) {
+  if (combiner == Combiner::logsumexp && element.size() == 1) element.push_back(element[0].real(0));
+  return element;
 }
 
 Expr result_of(Combiner combiner, const State& state) {
@@ -89,8 +92,9 @@ State identity(Emitter& emitter, Combiner combiner, std::span<const DType> opera
     return Expr{&emitter, emitter.constant(identity_of(like, operands[operand]))};
   };
   switch (combiner) {
-    case Combiner::argmin: return {part(Combiner::min), part(Combiner::min, 1)};
-    case Combiner::argmax: return {part(Combiner::max), part(Combiner::min, 1)};
+      // If no element beats these, all are equal, and the first is the answer.
+    case Combiner::argmin: return {part(Combiner::min), part(Combiner::sum, 1)};
+    case Combiner::argmax: return {part(Combiner::max), part(Combiner::sum, 1)};
     case Combiner::moments: return {part(Combiner::sum), part(Combiner::sum), part(Combiner::sum)};
     case Combiner::logsumexp: return {part(Combiner::max), part(Combiner::sum)};
     default: return {part(combiner)};
@@ -100,13 +104,20 @@ State identity(Emitter& emitter, Combiner combiner, std::span<const DType> opera
 State accumulate(Combiner combiner, const State& state, const State& more) {
   switch (combiner) {
     case Combiner::argmin:
-    case Combiner::argmax: return first_extreme(combiner == Combiner::argmax, state, more);
+    case Combiner::argmax: return first_extreme(combiner, state, more);
     case Combiner::moments:
       return more.size() == 1 ? add_to_moments(state, more[0]) : merge_moments(state, more);
-    case Combiner::logsumexp: return merge_exponentials(state, more);
+    case Combiner::logsumexp: return merge_exponentials(state, as_state(combiner, more));
+    case Combiner::sum: return {more.size() == 1 ? state[0] + more[0] : mad(more[0], more[1], state[0])};
     case Combiner::last: return more;
     default: return {apply(operator_of(combiner), state[0], more[0])};
   }
+}
+
+State accumulate_later(Combiner combiner, const State& state, const State& more) {
+  if (combiner != Combiner::argmin && combiner != Combiner::argmax) return accumulate(combiner, state, more);
+  const Expr take = beats(combiner, more[0], state[0]);
+  return {select(take, more[0], state[0]), select(take, more[1], state[1])};
 }
 
 }  // namespace sinter::ir

@@ -33,8 +33,8 @@ bool is_simple(Combiner combiner);
 // That operator.
 Op operator_of(Combiner combiner);
 
-// What `accumulate` takes for a node's operands at one point.
-State as_element(Combiner combiner, State operands);
+// The state of one element, for a scan.
+State as_state(Combiner combiner, State element);
 Expr result_of(Combiner combiner, const State& state);
 
 // Whether rounding errors pile up as elements are added one by one.
@@ -46,7 +46,10 @@ State identity(Emitter& emitter, Combiner combiner, std::span<const DType> opera
 // The same for a simple combiner.
 Scalar identity_of(Combiner combiner, DType dtype);
 
-// Adds another state, or one element, to a state. An element is a state too, except for `moments`.
+// Adds another state, or one element, to a state. An element is a state too, but it is one value for
+// `moments` and `logsumexp`, and for `sum` it may be the two factors of a product.
 State accumulate(Combiner combiner, const State& state, const State& more);
+// The same, where any position in `more` is past the state's.
+State accumulate_later(Combiner combiner, const State& state, const State& more);
 
 }  // namespace sinter::ir

@@ -12,6 +12,12 @@ bool combines_along(const Node& node, std::int64_t axis) {
          (node.kind == NodeKind::scan && axis == node.number);
 }
 
+bool moves_along(const std::vector<Axis>& axes, const Affine& affine, Role role) {
+  for (std::size_t axis = 0; axis < axes.size(); ++axis)
+    if (axes[axis].role == role && affine.strides[axis] != 0) return true;
+  return false;
+}
+
 }  // namespace
 
 Index Affine::index() const {
@@ -53,10 +59,18 @@ const Member* Group::find(NodeId node) const {
 
 bool Group::reduces() const { return std::ranges::count(axes, Role::reduced, &Axis::role) > 0; }
 
-bool Group::along_row(const Member& member) const {
-  for (std::size_t axis = 0; axis < axes.size(); ++axis)
-    if (axes[axis].role == Role::reduced && member.point.strides[axis] != 0) return true;
-  return false;
+bool Group::along_row(const Member& member) const { return moves_along(axes, member.point, Role::reduced); }
+
+bool Group::crosses(const Graph& graph, const Member& member) const {
+  return graph[member.node].reduced_points() > 1 && moves_along(axes, element(graph, member), Role::reduced);
+}
+
+bool Group::crosses(const Graph& graph) const {
+  return std::ranges::any_of(members, [&](const Member& member) { return crosses(graph, member); });
+}
+
+bool Group::once_a_column(const Graph& graph, const Member& member) const {
+  return !moves_along(axes, element(graph, member), Role::parallel);
 }
 
 Region Group::region(const Affine& affine) const {

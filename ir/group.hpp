@@ -43,6 +43,11 @@ struct Group {
   const Member* find(NodeId node) const;
   bool reduces() const;
   bool along_row(const Member& member) const;
+  // Whether it is a reduction down the columns, where the group's others go along the rows.
+  bool crosses(const Graph& graph, const Member& member) const;
+  bool crosses(const Graph& graph) const;
+  // In such a group, whether it is known only once all rows are done.
+  bool once_a_column(const Graph& graph, const Member& member) const;
   Region region(const Affine& affine) const;
   // Which element of its array a member makes, or for a write overwrites. It leaves out a scatter's indices.
   Affine element(const Graph& graph, const Member& member) const;

@@ -24,6 +24,7 @@ ValueId Kernel::add(Value value) {
     ++value.pass;
   }
   if (value.kind == ValueKind::scan) value.axes |= axes_with(Role::reduced);
+  if (value.kind == ValueKind::cross) value.axes = axes_with(Role::reduced);
   for (auto [entry, end] = by_hash_.equal_range(hash); entry != end; ++entry)
     if (values[entry->second] == value) return entry->second;
   by_hash_.emplace(hash, values.size());
@@ -147,6 +148,11 @@ std::vector<ValueId> Kernel::needed_for(SmallVector<ValueId, 4> wanted,
 
 bool Kernel::scans() const { return std::ranges::count(values, ValueKind::scan, &Value::kind) > 0; }
 
+bool Kernel::crosses() const {
+  return std::ranges::count(values, ValueKind::cross, &Value::kind) > 0 ||
+         std::ranges::any_of(stores, [](const Store& store) { return store.across.has_value(); });
+}
+
 Variables Kernel::axes_with(Role role) const {
   Variables found = 0;
   for (int axis = 0; axis < std::ssize(axes); ++axis)
@@ -175,7 +181,7 @@ int Kernel::passes() const {
   return count;
 }
 
-bool Kernel::reads_back() const { return passes() > 1; }
+bool Kernel::reads_back() const { return passes() > 1 || crosses(); }
 
 std::int64_t Kernel::work() const {
   std::int64_t total = 0;
@@ -189,6 +195,7 @@ std::int64_t cost_of(const Value& value) {
     case ValueKind::scalar:
     case ValueKind::part: return 0;
     case ValueKind::op: return info(value.op).cost;
+    case ValueKind::cross:
     case ValueKind::reduce: return is_simple(value.combiner) ? 2 : 10;
     case ValueKind::scan: return is_simple(value.combiner) ? 10 : 100;
     default: return 1;
@@ -266,8 +273,12 @@ Index KernelCopier::copy(const Index& index) {
 
 Store KernelCopier::copy(const Store& store) {
   copy_values(from_.inputs_of(store));
-  return {to_.buffer(from_.buffers[store.buffer]), substitute_(store.index), copies_[store.value],
-          copy(store.condition).id, store.update};
+  return {to_.buffer(from_.buffers[store.buffer]),
+          substitute_(store.index),
+          copies_[store.value],
+          copy(store.condition).id,
+          store.update,
+          store.across};
 }
 
 // All values first, so that they keep their order.

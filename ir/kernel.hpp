@@ -16,7 +16,9 @@ namespace sinter::ir {
 enum class Role : std::uint8_t {
   parallel,
   reduced,
-  chunk,  // which part of a split reduction this is; it follows from the reduced axes
+  // Which part of a split reduction this is. It follows from the reduced axes, or in a kernel that crosses
+  // from the parallel ones.
+  chunk,
 };
 
 struct Axis {
@@ -38,7 +40,8 @@ enum class ValueKind : std::uint8_t {
   checked,  // (value, condition, culprit, limit): the value, with FaultKind `number` if the condition holds
   reduce,   // the state after `combiner` has taken the operands at every point of the reduced axes
   scan,     // the same up to and including this point, with the reduced axes gone through in order
-  part,     // part `number` of a reduce or a scan
+  cross,    // a reduce over the parallel axes, by a simple combiner. Only stores that lack those axes use it
+  part,     // part `number` of one of those three
 };
 
 struct Value {
@@ -78,6 +81,8 @@ struct Store {
   // If set, points that differ only along the reduced axes may reach the same element. Each combines its
   // value with what is there, in the order of those axes. Such a store is its kernel's only one.
   std::optional<Combiner> update = {};
+  // If set, what is stored is the combination of the values in all rows of a chunk.
+  std::optional<Combiner> across = {};
 };
 
 // A fault to report where `condition` holds.
@@ -105,7 +110,7 @@ struct Kernel final : Emitter {
   Expr nonnegative(Index index);
   ValueId both(ValueId a, ValueId b);
   Expr checked(Expr value, const Check& check);
-  // The parts of a reduce or a scan.
+  // The parts of a reduce, a scan or a cross.
   State combine(ValueKind kind, Combiner combiner, const State& element);
   // The value, which lies in this range, as a term of an index.
   Index as_index(ValueId value, Range range) { return indices.value(value, range, values[value].axes); }
@@ -133,9 +138,11 @@ struct Kernel final : Emitter {
   bool writes(int buffer) const { return std::ranges::count(stores, buffer, &Store::buffer) > 0; }
   bool scans() const;
   bool scatters() const { return !stores.empty() && stores.front().update; }
+  // Whether it reduces down its columns as well.
+  bool crosses() const;
   // How often the reduced axes are gone through.
   int passes() const;
-  // Whether a reduction's result is needed along its own row. If not, the row can be split.
+  // Whether a row must stay whole, since a reduction's result is needed along it or the kernel crosses.
   bool reads_back() const;
   // The cost of computing every value once.
   std::int64_t work() const;
@@ -183,7 +190,7 @@ class KernelCopier {
   KernelCopier& operator=(const KernelCopier&) = delete;
   ~KernelCopier() = default;
 
-  // For a reduce or a scan.
+  // For a reduce, a scan or a cross.
   void replace(ValueId combined, const State& with);
   Expr copy(ValueId value);
   State copy_operands(ValueId value);

@@ -47,7 +47,7 @@ enum class Code : std::uint8_t {
   // From a scalar offset the lanes are consecutive; a vector offset has one for each lane. The mask is a
   // scalar, often the constant true, or has one bool for each lane. Where it is false nothing is accessed,
   // the offset may be anything, and a load gives an unspecified but valid value.
-  load,   // (offset, displacement, mask)
+  load,   // (offset, displacement, mask), and perhaps a barrier that it must follow
   store,  // (offset, displacement, mask, value)
   // (offset, displacement, mask, value): each element becomes `op` of itself and the value, indivisibly. The
   // operator is add, mul, min or max, and the dtype has 32 or 64 bits.

@@ -17,6 +17,10 @@ struct Machine {
   std::int64_t on_chip_scan_elements;
   // When a reduction runs down columns, a unit takes this many of them.
   std::int64_t strip_columns;
+  // The longest rows that can be reduced down their columns in the same pass as along them.
+  std::int64_t crossed_row_elements = 1 << 14;
+  // From this length, a row that can be read once should be, though that takes more exponentials.
+  std::int64_t one_pass_elements = 1 << 18;
 };
 
 }  // namespace sinter::ir

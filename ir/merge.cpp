@@ -12,6 +12,54 @@ constexpr int max_arrays = 48;
 constexpr int max_reductions = 16;
 // Each pass over a row may recompute what the earlier ones did.
 constexpr int max_passes = 6;
+// With fewer rows the columns' partial totals are about as large as the rows. Shorter rows waste lanes.
+constexpr std::int64_t min_crossed_rows = 64;
+constexpr std::int64_t min_crossed_length = 32;
+
+bool scans(const Graph& graph, const Group& group) {
+  return std::ranges::any_of(group.members,
+                             [&](const Member& member) { return graph[member.node].kind == NodeKind::scan; });
+}
+
+int count_passes(const Graph& graph, const Group& group) {
+  std::vector<int> known_after;
+  int passes = 0;
+  for (const Member& member : group.members) {
+    int pass = 0;
+    for (const Read& read : member.reads)
+      if (const Member* source = group.find(read.source))
+        pass = std::max(pass, known_after[source - group.members.data()]);
+    known_after.push_back(pass +
+                          (graph[member.node].reduced_points() > 1 && !group.crosses(graph, member) ? 1 : 0));
+    if (group.along_row(member)) passes = std::max(passes, pass + 1);
+  }
+  return passes;
+}
+
+// Whether neighbours in the largest array that is read lie in different rows.
+bool reduces_columns(const Group& group) {
+  const Read* largest = nullptr;
+  for (const Member& member : group.members)
+    for (const Read& read : member.reads)
+      if (read.where && (!largest || read.reach.hi - read.reach.lo > largest->reach.hi - largest->reach.lo))
+        largest = &read;
+  if (largest == nullptr) return false;
+  const Extents& strides = largest->where->strides;
+  const auto* nearest = std::ranges::min_element(strides, {}, [](std::int64_t stride) {
+    return stride == 0 ? std::numeric_limits<std::int64_t>::max() : std::abs(stride);
+  });
+  return group.axes[nearest - strides.begin()].role == Role::parallel;
+}
+
+// Whether a kernel that goes along rows could do this group's work, which goes down their columns.
+bool can_cross(const Graph& graph, const Group& group) {
+  const auto is_simple_enough = [&](const Member& member) {
+    const Node& node = graph[member.node];
+    return node.reduced_points() == 1 || is_simple(node.combiner);
+  };
+  return reduces_columns(group) && count_passes(graph, group) == 1 &&
+         std::ranges::all_of(group.members, is_simple_enough) && !scans(graph, group);
+}
 
 // Pairs the axes of two groups, splitting them to a common grain as it goes.
 class Alignment {
@@ -26,8 +74,9 @@ class Alignment {
     pair_shared_reads();
     // A reader may spread a row's result over axes that have nothing else to do with that row.
     if (dependent) pair_leftovers();
-    if (a_.unpaired_count() == 0 && (b_.unpaired_count() > 0 || !a_.group.reduces())) return combine(b_, a_);
-    return combine(a_, b_);
+    const bool a_is_guest =
+        b_.unpaired_count() > 0 || !a_.group.reduces() || (b_.group.reduces() && can_cross(graph_, a_.group));
+    return a_.unpaired_count() == 0 && a_is_guest ? combine(b_, a_) : combine(a_, b_);
   }
 
  private:
@@ -111,20 +160,26 @@ class Alignment {
 
   bool done() const { return a_.unpaired_count() == 0 || b_.unpaired_count() == 0; }
 
-  // Lays the guest over the host's axes. It must cover all of them, or exactly the parallel ones.
-  static std::optional<Group> combine(Side& host, Side& guest) {
+  // Lays the guest over the host's axes. It must cover all of them, or those of one role. If both reduce,
+  // their roles must agree, or all differ.
+  std::optional<Group> combine(Side& host, Side& guest) const {
     if (guest.unpaired_count() > 0) return std::nullopt;
-    const bool once_a_row = host.unpaired_count() > 0;
+    const bool covers_part = host.unpaired_count() > 0;
     const bool guest_reduces = guest.group.reduces();
-    if (once_a_row && guest_reduces) return std::nullopt;
+    if (covers_part && guest_reduces) return std::nullopt;
 
     std::vector<std::ptrdiff_t> partner;
+    std::size_t agreeing = 0;
     for (std::size_t axis = 0; axis < host.pair.size(); ++axis) {
       const bool paired = host.pair[axis] != unpaired;
       const Role role = host.group.axes[axis].role;
       partner.push_back(paired ? std::ranges::find(guest.pair, host.pair[axis]) - guest.pair.begin() : -1);
-      if (once_a_row && paired != (role == Role::parallel)) return std::nullopt;
-      if (guest_reduces && guest.group.axes[partner.back()].role != role) return std::nullopt;
+      if (covers_part ? paired == (role == Role::parallel) : guest.group.axes[partner.back()].role == role)
+        ++agreeing;
+    }
+    if ((covers_part || guest_reduces) && agreeing < partner.size()) {
+      const bool may_differ = covers_part ? host.group.crosses(graph_) : can_cross(graph_, guest.group);
+      if (agreeing > 0 || !may_differ) return std::nullopt;
     }
     const auto carry_over = [&](Affine& affine) {
       Extents strides;
@@ -150,12 +205,15 @@ class Alignment {
 
 // A member's value exists only at the point that computes it.
 Refusal check_reads(const Graph& graph, const Group& group) {
+  const bool crosses = group.crosses(graph);
   for (const Member& member : group.members) {
     for (const Read& read : member.reads) {
       const Member* source = group.find(read.source);
-      if (source != nullptr && graph[source->node].kind != NodeKind::write &&
-          read.where != group.element(graph, *source))
-        return "it reads that result at other positions";
+      if (source == nullptr || graph[source->node].kind == NodeKind::write) continue;
+      if (read.where != group.element(graph, *source)) return "it reads that result at other positions";
+      if (crosses && group.once_a_column(graph, *source) &&
+          (!group.once_a_column(graph, member) || group.crosses(graph, member)))
+        return "that result is complete only after the last row";
     }
   }
   return {};
@@ -216,20 +274,6 @@ Refusal check_members(const Graph& graph, const Group& group) {
   return refusal;
 }
 
-int count_passes(const Graph& graph, const Group& group) {
-  std::vector<int> known_after;
-  int passes = 0;
-  for (const Member& member : group.members) {
-    int pass = 0;
-    for (const Read& read : member.reads)
-      if (const Member* source = group.find(read.source))
-        pass = std::max(pass, known_after[source - group.members.data()]);
-    known_after.push_back(pass + (graph[member.node].reduced_points() > 1 ? 1 : 0));
-    if (group.along_row(member)) passes = std::max(passes, pass + 1);
-  }
-  return passes;
-}
-
 Refusal check_size(const Graph& graph, const Group& group) {
   int values = 0;
   int reductions = 0;
@@ -248,32 +292,19 @@ Refusal check_size(const Graph& graph, const Group& group) {
              : "";
 }
 
-// Whether neighbours in the largest array that is read lie in different rows.
-bool reduces_columns(const Group& group) {
-  const Read* largest = nullptr;
-  for (const Member& member : group.members)
-    for (const Read& read : member.reads)
-      if (read.where && (!largest || read.reach.hi - read.reach.lo > largest->reach.hi - largest->reach.lo))
-        largest = &read;
-  if (largest == nullptr) return false;
-  const Extents& strides = largest->where->strides;
-  const auto* nearest = std::ranges::min_element(strides, {}, [](std::int64_t stride) {
-    return stride == 0 ? std::numeric_limits<std::int64_t>::max() : std::abs(stride);
-  });
-  return group.axes[nearest - strides.begin()].role == Role::parallel;
-}
-
 Refusal check_parallelism(const Graph& graph, const Machine& machine, const Group& group) {
   const int passes = count_passes(graph, group);
   if (passes > max_passes) return "the kernel would go over each row too often";
-  if (passes < 2) return {};
   std::int64_t rows = 1;
   std::int64_t length = 1;
   for (const Axis& axis : group.axes) (axis.role == Role::reduced ? length : rows) *= axis.extent;
+  if (group.crosses(graph) && (scans(graph, group) || reduces_columns(group) || rows < min_crossed_rows ||
+                               length < min_crossed_length || length > machine.crossed_row_elements))
+    return "rows of this shape are not worth reducing both ways at once";
+  if (passes < 2) return {};
   const std::int64_t strip = reduces_columns(group) ? std::min(rows, machine.strip_columns) : 1;
-  const bool scans = std::ranges::any_of(
-      group.members, [&](const Member& member) { return graph[member.node].kind == NodeKind::scan; });
-  const std::int64_t on_chip = scans ? machine.on_chip_scan_elements : machine.on_chip_row_elements;
+  const std::int64_t on_chip =
+      scans(graph, group) ? machine.on_chip_scan_elements : machine.on_chip_row_elements;
   if (rows / strip >= machine.rows_to_fill || length * strip <= on_chip) return {};
   return "there are too few rows to fill the device, so the reduction is split";
 }

@@ -32,6 +32,12 @@ std::int64_t Schedule::chunks() const {
   return count;
 }
 
+std::int64_t Schedule::teams() const {
+  std::int64_t count = 1;
+  for (const Dimension& dimension : parallel) count *= dimension.grid() * dimension.threads;
+  return count;
+}
+
 std::int64_t Schedule::blocks() const {
   std::int64_t count = 1;
   for (const auto* dimensions : {&parallel, &reduced})

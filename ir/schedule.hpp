@@ -69,6 +69,8 @@ struct Schedule {
   // memory, so that columns are read in memory order. It takes one pass, one thread, and no parallel
   // unrolling.
   bool columns_inside = false;
+  // What a block reaches of an array passes through shared memory, if that is one run across dimensions.
+  bool staged = false;
   // A scatter updates its target with atomic operations, so its reduced axes may be in any dimension. Without
   // them, each of its chunks updates a copy of its own.
   bool atomic = false;
@@ -84,6 +86,8 @@ struct Schedule {
 
   // Into how many chunks the grid cuts each reduction. With more than one, further kernels join them up.
   std::int64_t chunks() const;
+  // How many groups of threads take different rows.
+  std::int64_t teams() const;
   std::int64_t blocks() const;
   int lanes() const;
 };

@@ -116,4 +116,45 @@ std::vector<Stage> split_rows(const Kernel& kernel, const Schedule& schedule, St
   return Splitter(kernel, schedule, buffers).run();
 }
 
+std::vector<Stage> split_columns(const Kernel& kernel, const Schedule& schedule, StageBuffers& buffers) {
+  const std::int64_t teams = schedule.teams(), length = kernel.points(Role::reduced);
+  std::vector<Axis> columns;
+  std::vector<Index> columns_only(kernel.axes.size());
+  for (const int axis : kernel.list(Role::reduced)) {
+    columns_only[axis] = Kernel::coordinate(static_cast<int>(columns.size()));
+    columns.push_back({kernel.axes[axis].extent});
+  }
+  Kernel rows = kernel_over(kernel.axes, {teams, Role::chunk});
+  Kernel combining = kernel_over(std::move(columns), {teams, Role::reduced});
+  KernelCopier to_rows(kernel, rows), to_combining(kernel, combining, std::move(columns_only));
+  const Index column = kernel.position(kernel.list(Role::reduced));
+
+  std::vector<Store> totals;
+  for (ValueId id = 0; id < std::ssize(kernel.values); ++id) {
+    const Value& value = kernel.values[id];
+    if (value.kind != ValueKind::cross) continue;
+    const Buffer table = buffers.make(value.dtype, teams * length);
+    totals.push_back({.buffer = rows.buffer(table),
+                      .index = rows.last_coordinate() * length + column,
+                      .value = to_rows.copy(value.operands[0]).id,
+                      .across = value.combiner});
+    const Expr total =
+        combining.load(table, combining.last_coordinate() * length + to_combining.copy(column));
+    to_combining.replace(id, combining.combine(ValueKind::reduce, value.combiner, {total}));
+  }
+  for (const Store& store : kernel.stores) {
+    const bool in_rows = (kernel.indices.variables(store.index) & kernel.axes_with(Role::parallel)) != 0;
+    (in_rows ? rows : combining).stores.push_back((in_rows ? to_rows : to_combining).copy(store));
+  }
+  rows.stores.insert(rows.stores.end(), totals.begin(), totals.end());
+
+  std::vector<Stage> stages;
+  stages.push_back({std::move(rows), schedule});
+  stages.push_back({order_loops(combining),
+                    {},
+                    "combine",
+                    fmt::format("the columns are reduced in {} parts while their rows are at hand", teams)});
+  return stages;
+}
+
 }  // namespace sinter::ir

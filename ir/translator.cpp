@@ -14,25 +14,29 @@ Translator::Translator(const Graph& graph, const std::vector<Placement>& placeme
       drop_guards_(kernel.indices, kernel.indices, kernel.coordinates(), [this](const Atom& atom) {
         return kernel.as_index(static_cast<ValueId>(atom.number), atom.range);
       }) {
-  for (const Member& member : group.members) members_[member.node] = &compute_member(member, group.reduces());
+  for (const Member& member : group.members) members_[member.node] = &compute_member(group, member);
 }
 
-const Fact& Translator::compute_member(const Member& member, bool may_collide) {
+const Fact& Translator::compute_member(const Group& group, const Member& member) {
   const Node& node = graph_[member.node];
   const Request request{member.node, always, member.point.index()};
-  if (node.scatters()) return scatter(request, may_collide);
-  return node.kind == NodeKind::scan || node.reduced_points() > 1 ? combine(request) : compute(request);
+  if (node.scatters()) return scatter(request, group.reduces());
+  if (node.kind == NodeKind::scan) return combine(request, ValueKind::scan);
+  if (node.reduced_points() == 1) return compute(request);
+  return combine(request, group.crosses(graph_, member) ? ValueKind::cross : ValueKind::reduce);
 }
 
-const Fact& Translator::combine(const Request& request) {
+const Fact& Translator::combine(const Request& request, ValueKind kind) {
   const Node& node = graph_[request.node];
   computed.push_back(request.node);
-  const bool scans = node.kind == NodeKind::scan;
+  const bool scans = kind == ValueKind::scan;
   const Range counts =
       scans ? Range{1, node.extents[node.number]} : Range{node.reduced_points(), node.reduced_points()};
   Range values = all_values(node.dtype);
-  const State element = element_of(node, request.element, always, values);
-  const State state = kernel.combine(scans ? ValueKind::scan : ValueKind::reduce, node.combiner, element);
+  State element = element_of(node, request.element, always, values);
+  if (scans) element = as_state(node.combiner, std::move(element));
+  if (kind == ValueKind::reduce && node.combiner == Combiner::sum) element = as_product(std::move(element));
+  const State state = kernel.combine(kind, node.combiner, element);
   return keep({cast(result_of(node.combiner, state), compute_type(node.dtype)).id,
                range_of(node.combiner, node.dtype, values, counts)});
 }
@@ -130,7 +134,14 @@ State Translator::element_of(const Node& node, const Index& position, ValueId gu
     operands.push_back({&kernel, fact.value});
     values = fact.range;
   }
-  return as_element(node.combiner, std::move(operands));
+  return operands;
+}
+
+// The one place where a multiplication and an addition may be rounded as one.
+State Translator::as_product(State term) {
+  const Value& value = kernel.values[term[0].id];
+  if (value.kind != ValueKind::op || value.op != Op::mul || !is_float(value.dtype)) return term;
+  return {{&kernel, value.operands[0]}, {&kernel, value.operands[1]}};
 }
 
 [[gnu::noinline]] const Fact& Translator::unrolled_reduction(const Node& node, const Request& request) {
@@ -140,8 +151,8 @@ State Translator::element_of(const Node& node, const Index& position, ValueId gu
   State state = identity(kernel, node.combiner, dtypes);
   Range all, one;
   for (std::int64_t i = 0; i < length; ++i) {
-    state =
-        accumulate(node.combiner, state, element_of(node, request.element * length + i, request.guard, one));
+    const State element = element_of(node, request.element * length + i, request.guard, one);
+    state = accumulate(node.combiner, state, node.combiner == Combiner::sum ? as_product(element) : element);
     all = i == 0 ? one : all.hull(one);
   }
   return keep({cast(result_of(node.combiner, state), compute_type(node.dtype)).id,

@@ -53,8 +53,8 @@ class Translator {
   using Point = std::vector<Index>;
 
   const Fact& keep(Fact fact) { return facts_.emplace_back(std::move(fact)); }
-  const Fact& compute_member(const Member& member, bool may_collide);
-  const Fact& combine(const Request& request);
+  const Fact& compute_member(const Group& group, const Member& member);
+  const Fact& combine(const Request& request, ValueKind kind);
   const Fact& scatter(const Request& request, bool may_collide);
 
   const Fact& read(const Access& access, const Point& point, ValueId guard);
@@ -65,6 +65,7 @@ class Translator {
   const Fact& formula(const Node& node, const Index& element);
   const Fact& operate(const Node& node, std::span<const Fact* const> operands, ValueId guard);
   State element_of(const Node& node, const Index& position, ValueId guard, Range& values);
+  State as_product(State term);
   const Fact& unrolled_reduction(const Node& node, const Request& request);
   const Fact& join(const Node& node, Point point, ValueId guard);
   Located locate(const Request& request, const Point& point, bool may_be_direct);

@@ -29,7 +29,7 @@ namespace sinter::cuda {
   X(cuGetErrorString, 6000)                   \
   X(cuGraphRetainUserObject, 11030)           \
   X(cuInit, 2000)                             \
-  X(cuLaunchKernel, 4000)                     \
+  X(cuLaunchKernelEx, 11060)                  \
   X(cuMemAllocFromPoolAsync, 11020)           \
   X(cuMemFreeAsync, 11020)                    \
   X(cuMemHostAlloc, 2020)                     \

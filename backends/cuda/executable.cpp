@@ -32,8 +32,15 @@ void Executable::launch(Gpu& gpu, CUstream stream, Capture* capture, std::span<c
   for (std::size_t i = 0; i < words_; ++i) parameters[i] = const_cast<std::uint64_t*>(&words[i]);
   parameters[words_] = static_cast<void*>(&fault);
 
-  driver().cuLaunchKernel(function_on(gpu, capture), static_cast<unsigned>(blocks), 1, 1, threads_, 1, 1, 0,
-                          stream, parameters.data(), nullptr);
+  // The blocks may take their places while the kernel before them ends. Their first instruction waits for it.
+  CUlaunchAttribute early_start{};
+  early_start.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+  early_start.value.programmaticStreamSerializationAllowed = 1;
+  const bool starts_early = capture == nullptr && gpu.info().architecture >= 90;
+  const CUlaunchConfig config{
+      static_cast<unsigned>(blocks), 1, 1, static_cast<unsigned>(threads_), 1, 1, 0, stream, &early_start,
+      starts_early ? 1U : 0U};
+  driver().cuLaunchKernelEx(&config, function_on(gpu, capture), parameters.data(), nullptr);
 }
 
 CUfunction Executable::function_on(Gpu& gpu, Capture* capture) const {

@@ -66,6 +66,7 @@ std::string float_operation(Op op, DType dtype, Operands x, Prelude& prelude) {
     // The built-ins miss some results that people expect to be exact.
     case Op::pow: return call(prelude.function("power"), x);
     case Op::exp2: return dtype == DType::float32 ? call(prelude.function("exp2_f32"), x) : library("exp2");
+    case Op::erf: return dtype == DType::float32 ? call(prelude.function("erf_f32"), x) : library("erf");
     case Op::log2: return dtype == DType::float64 ? call(prelude.function("log2_f64"), x) : library("log2");
     default: return library(ir::info(op).name);
   }

@@ -68,6 +68,15 @@ inline Float power(Float x, Float y) {
   asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(power));
   return tiny ? power * 0x1p-24f : power;
 })"},
+    // erff chooses each coefficient of one polynomial, and a choice takes as long as two multiplications.
+    Definition{"erf_f32", R"(inline f32 erf_f32(f32 x) {
+  const f32 a = fabsf(x), z = x * x;
+  const f32 near = fmaf(fmaf(fmaf(fmaf(4.26447252e-3f, z, -2.64593568e-2f), z, 1.12765945e-1f), z, -3.76121879e-1f), z, 1.28379121e-1f);
+  f32 erfc = fmaf(fmaf(fmaf(-2.28618464e-5f, a, 5.43958566e-4f), a, -5.63960150e-3f), a, 3.53067927e-2f);
+  erfc = fmaf(fmaf(fmaf(fmaf(erfc, a, -1.54868975e-1f), a, -9.14863288e-1f), a, -1.62902474f), a, 1.52017063e-4f);
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(erfc));
+  return a < 0.7f ? fmaf(near, x, x) : copysignf(1.0f - erfc, x);
+})"},
     Definition{"log2_f64", R"(inline f64 log2_f64(f64 x) {
   i32 exponent;
   return frexp(x, &exponent) == 0.5 ? exponent - 1 : log2(x);
@@ -125,6 +134,17 @@ inline void atomic_change(Bits* to, Change change) {
     if (found == seen) return;
     seen = found;
   }
+})"},
+
+    // A kernel may be started while the one before it ends; see Executable::launch.
+    Definition{"take_over", R"(inline void take_over() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+})"},
+    Definition{"prefetch", R"(inline void prefetch(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" :: "l"(address));
 })"},
 
     // A plain arrival orders global memory too, which slows a softmax on an H100 from 95 to 111 microseconds.

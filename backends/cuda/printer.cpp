@@ -33,6 +33,7 @@ class Printer {
   std::string print() && {
     const bool can_fault = std::ranges::count(loops_.instrs, Code::fault, &Instr::code) != 0;
     declare_buffers();
+    line("{}();", prelude_.function("take_over"));
     if (can_fault) line("Fault found = {{}};");
     for (id_ = 0; id_ < std::ssize(loops_.instrs); ++id_) values_[id_] = print(loops_.instrs[id_]);
     if (can_fault) line("if (found.kind != 0) {}(fault, found);", prelude_.function("report"));
@@ -77,7 +78,7 @@ class Printer {
       case Code::load_peer: return load();
       case Code::store: store(); return {};
       case Code::atomic: atomic(); return {};
-      case Code::prefetch: return {};  // other warps hide the wait
+      case Code::prefetch: line("{}({});", prelude_.function("prefetch"), address(0)); return {};
       case Code::loop: return begin_loop();
       case Code::carry: return each_lane([&](int lane) { return define(lane, variable('c', id_, lane)); });
       case Code::end_loop: end_loop(); return {};
@@ -177,12 +178,15 @@ class Printer {
       Lanes arguments{address(first)};
       for (int byte = 0; byte < access.bytes; byte += element_bytes) {
         const int in_word = byte % access.word_bytes;
-        const std::string bits =
-            shifted(to_bits(dtype, operand(3, first + byte / element_bytes)), "<<", in_word);
+        const std::string bits = to_bits(dtype, operand(3, first + byte / element_bytes));
         if (in_word == 0) {
           arguments.push_back(bits);
+        } else if (element_bytes == 1) {
+          // The selector's digits say where each byte comes from, and 4 is the second operand's lowest.
+          arguments.back() = fmt::format("__byte_perm({}, {}, {:#x})", arguments.back(), bits,
+                                         0x3210 + ((4 - in_word) << 4 * in_word));
         } else {
-          arguments.back() += " | " + bits;
+          arguments.back() += " | " + shifted(bits, "<<", in_word);
         }
       }
       if (access.masked) arguments.push_back(operand(2, first));

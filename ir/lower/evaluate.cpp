@@ -1,5 +1,7 @@
 #include "ir/lower/evaluate.hpp"
 
+#include "ir/lower/staging.hpp"
+
 #include <algorithm>
 
 namespace sinter::ir {
@@ -32,11 +34,8 @@ State Frame::operands_of(ValueId value) const {
   return operands;
 }
 
-Evaluator::Evaluator(Workbench& bench) : bench_(bench), kernel_(bench.kernel), builder_(bench.builder) {
-  for (int word = 0; word < std::ssize(kernel_.buffers); ++word) {
-    bench.memory.add_buffer({Space::global, kernel_.buffers[word].dtype, word, kernel_.writes(word)},
-                            kernel_.buffers[word].alignment);
-  }
+Evaluator::Evaluator(Workbench& bench, const Staging& staging)
+    : bench_(bench), staging_(staging), kernel_(bench.kernel), builder_(bench.builder) {
   for (const Value& value : kernel_.values)
     if (value.kind == ValueKind::scalar) scalars_.push_back(static_cast<int>(value.number));
 }
@@ -65,7 +64,7 @@ Expr Evaluator::emit(const Value& value, Frame& frame) {
     case ValueKind::index: return cast(bench_.indices.emit(frame.at(value.index)), value.dtype);
     case ValueKind::nonnegative: return bench_.indices.nonnegative(frame.at(value.index));
     case ValueKind::load: {
-      Site source = frame.site(static_cast<int>(value.number), value.index);
+      Site source = staging_.site(frame, static_cast<int>(value.number), value.index);
       if (!value.operands.empty()) {
         source.mask = source.mask & frame.values[value.operands[0]] & frame.inside(value.axes);
         source.pack = {};
@@ -85,6 +84,7 @@ Expr Evaluator::emit(const Value& value, Frame& frame) {
       const bool scans = kernel_.values[whole].kind == ValueKind::scan;
       return (scans ? frame.scanned.at(whole) : finished_.at({frame.point.row, whole}))[value.number];
     }
+    case ValueKind::cross:
     case ValueKind::reduce:
     case ValueKind::scan: break;
   }

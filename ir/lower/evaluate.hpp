@@ -33,9 +33,11 @@ class Frame {
   Substitution substitute_;
 };
 
+class Staging;
+
 class Evaluator {
  public:
-  explicit Evaluator(Workbench& bench);
+  Evaluator(Workbench& bench, const Staging& staging);
 
   // Some of a pass's values, among which is no scan.
   void evaluate(const Pass& pass, std::span<const ValueId> values, Frame& frame);
@@ -52,6 +54,7 @@ class Evaluator {
   Site scratch(ValueId value, const Point& point);
 
   Workbench& bench_;
+  const Staging& staging_;
   const Kernel& kernel_;
   LoopBuilder& builder_;
   std::vector<int> scalars_;

@@ -72,9 +72,11 @@ Instr Memory::access_each_lane(Code code, const Site& site) {
 
 Expr Memory::read(int buffer, const Index& index, Expr mask, int count) {
   Instr load = access(Code::load, buffer, index, mask, count);
+  const InstrId barrier = properties_[buffer].frozen_by;
+  if (barrier >= 0) load.operands.push_back(barrier);
   // A kernel stores to the device's memory only after its last load from that place.
-  return builder_.buffer(buffer).space == Space::global ? builder_.pure(std::move(load))
-                                                        : builder_.effect(std::move(load));
+  return builder_.buffer(buffer).space == Space::global || barrier >= 0 ? builder_.pure(std::move(load))
+                                                                        : builder_.effect(std::move(load));
 }
 
 void Memory::write(int buffer, const Index& index, Expr mask, Expr value) {

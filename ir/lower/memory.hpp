@@ -48,6 +48,12 @@ class Memory {
   void store(std::span<const Write> writes);
   void store(const Site& site, Expr value) { store(std::array{Write{site, value}}); }
 
+  // Consecutive elements as they lie in memory, however many lanes the schedule has.
+  Expr read(int buffer, const Index& index, Expr mask, int lanes);
+  void write(int buffer, const Index& index, Expr mask, Expr value);
+  // From this barrier on a shared buffer does not change, so each element need be loaded only once.
+  void freeze(int buffer, Expr barrier) { properties_[buffer].frozen_by = barrier.id; }
+
   // Combines the value with what is there. Lanes that reach the same element do so in order, or atomically.
   void update(const Site& site, Expr value, Combiner combiner, bool has_lanes, bool atomic);
 
@@ -55,6 +61,7 @@ class Memory {
   struct Properties {
     int alignment;
     bool is_bool;
+    InstrId frozen_by = -1;
   };
 
   int lanes() const { return static_cast<int>(indices_.pool.range(indices_.lane()).hi) + 1; }
@@ -66,8 +73,6 @@ class Memory {
   Instr access(Code code, int buffer, Index index, Expr mask, int lanes);
   // With an offset for each lane, even if they are all the same.
   Instr access_each_lane(Code code, const Site& site);
-  Expr read(int buffer, const Index& index, Expr mask, int lanes);
-  void write(int buffer, const Index& index, Expr mask, Expr value);
   Expr load_stored_form(const Site& site);
   Expr stored_form(const Write& write);
   Expr reversed(Expr vector);

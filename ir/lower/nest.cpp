@@ -46,10 +46,12 @@ void Nest::assign_blocks() {
         std::max<std::int64_t>(level->grid(), level == order.front() && level->may_change ? 2 : 1));
   const Index block = indices_.variable(builder_.pure({.code = Code::block, .type = {DType::int32}}),
                                         {0, product(grids) * cluster - 1});
+  const bool crosses = kernel_.crosses();
   const std::vector<Index> blocks = indices_.pool.unravel(indices_.pool.div(block, cluster), grids);
   for (std::size_t i = 0; i < order.size(); ++i) {
     order[i]->block = blocks[i];
     if (order[i]->reduced) chunk_ = chunk_ * grids[i] + blocks[i];
+    if (crosses) chunk_ = (chunk_ * grids[i] + blocks[i]) * order[i]->threads + order[i]->thread;
   }
   if (cluster > 1) reduced.back().rank = indices_.pool.mod(block, cluster);
 }
@@ -58,6 +60,20 @@ Point Nest::origin() const {
   Point point{std::vector<Index>(kernel_.axes.size())};
   if (kernel_.axes_with(Role::chunk) != 0) point.coordinates.back() = chunk_;
   return point;
+}
+
+void Nest::place(Point& point, const Level& level, const Index& position) {
+  Extents extents;
+  for (const int axis : level.axes) extents.push_back(kernel_.axes[axis].extent);
+  const std::vector<Index> coordinates = indices_.pool.unravel(position, extents);
+  for (std::size_t i = 0; i < coordinates.size(); ++i) point.coordinates[level.axes[i]] = coordinates[i];
+}
+
+bool Nest::takes_row_at_once() {
+  return std::ranges::all_of(reduced, [&](const Level& level) {
+    const std::vector<Stretch> all = stretches(level);
+    return all.size() == 1 && all[0].only_turn;
+  });
 }
 
 std::vector<Stretch> Nest::stretches(const Level& level) {
@@ -120,12 +136,8 @@ Nest::Points Nest::points_of(const Stretch& stretch, const Index& turn, const Po
   const int copies = level.has_lanes ? 1 : stretch.width;
   const bool has_lanes = level.has_lanes && stretch.width > 1;
   const bool packs = copies > 1 && level.axes.size() == 1 && (!stretch.masked || level.extent % copies == 0);
-  std::vector<std::int64_t> extents;
   Variables axes = 0;
-  for (const int axis : level.axes) {
-    extents.push_back(kernel_.axes[axis].extent);
-    axes |= bit(axis);
-  }
+  for (const int axis : level.axes) axes |= bit(axis);
 
   Points points;
   for (const Point& base : outer) {
@@ -133,15 +145,17 @@ Nest::Points Nest::points_of(const Stretch& stretch, const Index& turn, const Po
       for (int copy = 0; copy < copies; ++copy) {
         const Index group =
             ((turn * level.cluster + level.rank) * stretch.unroll + unrolled) * level.threads + level.thread;
-        const Index position =
-            indices_.pool.recombine(group * stretch.width + (has_lanes ? indices_.lane() : Index(copy)));
+        const Index in_group = has_lanes ? indices_.lane() : Index(copy);
+        const Index position = indices_.pool.recombine(group * stretch.width + in_group);
         const Range range = indices_.pool.range(position);
         if (turn.is_constant() && range.lo >= level.extent) continue;
 
         Point& point = points.emplace_back(base);
-        const std::vector<Index> coordinates = indices_.pool.unravel(position, extents);
-        for (std::size_t i = 0; i < coordinates.size(); ++i)
-          point.coordinates[level.axes[i]] = coordinates[i];
+        place(point, level, position);
+        if (schedule_.staged)
+          point.positions.push_back(
+              {turn * level.step(),
+               (group - turn * level.unroll * level.threads) * stretch.width + in_group});
         if (stretch.masked && !(turn.is_constant() && range.hi < level.extent))
           point.masks.push_back({axes, indices_.nonnegative(level.extent - 1 - position)});
         point.has_lanes |= has_lanes;

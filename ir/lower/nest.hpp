@@ -5,6 +5,7 @@
 #include "ir/lower/builder.hpp"
 #include "ir/lower/indices.hpp"
 #include "ir/lower/memory.hpp"
+#include "ir/region.hpp"
 #include "ir/schedule.hpp"
 
 #include <functional>
@@ -20,7 +21,14 @@ struct Point {
     Expr inside;
   };
 
+  // Where the block's turn starts in a dimension, and how much further this point is.
+  struct Position {
+    Index first;
+    Index within;
+  };
+
   std::vector<Index> coordinates;
+  std::vector<Position> positions = {};  // for a staged schedule
   SmallVector<Mask, 2> masks = {};
   bool has_lanes = false;
   int pack_axis = -1;
@@ -67,6 +75,13 @@ class Nest {
   Nest(const Kernel& kernel, const Schedule& schedule, LoopBuilder& builder, LoopIndices& indices);
 
   Point origin() const;
+  // Parallel ones first.
+  const Level& level(std::size_t number) const {
+    return number < parallel.size() ? parallel[number] : reduced[number - parallel.size()];
+  }
+  void place(Point& point, const Level& level, const Index& position);
+  // With no loop.
+  bool takes_row_at_once();
   std::vector<Stretch> stretches(const Level& level);
   // Runs the body over each of the outer points combined with each point of the stretch.
   Carried run(const Stretch& stretch, const Points& outer, Carried carried, const Body& body);

@@ -3,6 +3,7 @@
 #include "ir/lower/prefix.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace sinter::ir {
 
@@ -24,8 +25,9 @@ Running Turns::start(const Pass& pass, const Points& rows) {
   for (const Point& row : rows) {
     const int across_rows = row.has_lanes ? schedule.lanes() : 1;
     for (const ValueId id : pass.reductions)
-      running.reductions.push_back({bench_.kernel.values[id].combiner,
-                                    empty(id, schedule.lanes_reduce ? schedule.lanes() : across_rows)});
+      running.reductions.push_back(
+          {bench_.kernel.values[id].combiner,
+           empty(id, schedule.lanes_reduce && !folds_lanes() ? schedule.lanes() : across_rows)});
     for (const ValueId id : pass.scans)
       running.scans.push_back({bench_.kernel.values[id].combiner, empty(id, across_rows)});
   }
@@ -51,22 +53,56 @@ Running Turns::take(const Pass& pass, const Points& points, Running running) {
     if (prefetches) prefetcher_.ahead_of(frame.point);
     evaluator_.evaluate(pass, rest, frame);
     evaluator_.keep(pass, frame);
-    for (std::size_t k = 0; k < pass.reductions.size(); ++k) {
-      auto& [combiner, state] = running.reductions[frame.point.row * pass.reductions.size() + k];
-      const State next = accumulate(combiner, state, frame.operands_of(pass.reductions[k]));
-      state = select(counts(frame), next, state);
-    }
   }
+  reduce(pass, frames, running.reductions);
   for (const Store* each : pass.stores) store(*each, frames);
   return running;
 }
 
-// A single element among vectors goes to the first lane.
-Expr Turns::counts(const Frame& frame) {
-  const Expr inside = frame.inside(bench_.kernel.axes_with(Role::reduced));
-  return bench_.schedule.lanes_reduce && !frame.point.has_lanes
-             ? inside & bench_.indices.nonnegative(bench_.indices.lane() * -1)
-             : inside;
+// A thread's lanes are not a vector, so one state serves them all.
+bool Turns::folds_lanes() const { return bench_.schedule.lanes_reduce && bench_.nest.threads > 1; }
+
+void Turns::reduce(const Pass& pass, const std::deque<Frame>& frames, Partials& reductions) {
+  for (std::size_t i = 0; i < reductions.size(); ++i) {
+    const ValueId id = pass.reductions[i % pass.reductions.size()];
+    std::vector<Batch> batches;
+    for (const Frame& frame : frames)
+      if (std::cmp_equal(frame.point.row, i / pass.reductions.size())) add_batches(id, frame, batches);
+    if (!batches.empty())
+      reductions[i].state = absorb(reductions[i], empty(id, 1), batches, positions_ascend(id));
+  }
+}
+
+void Turns::add_batches(ValueId reduction, const Frame& frame, std::vector<Batch>& batches) {
+  LoopBuilder& builder = bench_.builder;
+  const auto add = [&](State element, Expr exists) {
+    if (batches.empty() || batches.back().exists.id != exists.id) batches.push_back({{}, exists});
+    batches.back().elements.push_back(std::move(element));
+  };
+  const State element = frame.operands_of(reduction);
+  const Expr exists = frame.inside(bench_.kernel.axes_with(Role::reduced));
+  if (folds_lanes()) {
+    for (int lane = 0; lane < (frame.point.has_lanes ? bench_.schedule.lanes() : 1); ++lane) {
+      const auto own = [&](Expr part) {
+        return builder.lanes(part) == 1 ? part : builder.lanes_of(part, lane, 1);
+      };
+      add(each_part(element, own), own(exists));
+    }
+  } else if (bench_.schedule.lanes_reduce && !frame.point.has_lanes) {
+    // A single element among vectors goes to the first lane.
+    add(element, exists & bench_.indices.nonnegative(bench_.indices.lane() * -1));
+  } else {
+    add(element, exists);
+  }
+}
+
+// Whether the last operand counts the points of a row in the order in which a thread meets them.
+bool Turns::positions_ascend(ValueId reduction) const {
+  const Kernel& kernel = bench_.kernel;
+  const std::vector<Level>& levels = bench_.nest.reduced;
+  const Value& position = kernel.values[kernel.values[reduction].operands.back()];
+  return levels.size() == 1 && !bench_.schedule.row_start && position.kind == ValueKind::index &&
+         position.index == kernel.position(levels[0].axes);
 }
 
 void Turns::load_early(const Points& rows) {
@@ -98,9 +134,10 @@ void Turns::scan(const Pass& pass, std::size_t number, std::deque<Frame>& frames
 }
 
 void Turns::store(const Store& store, std::deque<Frame>& frames) {
+  if (store.across) return totals.add(store, frames);
   std::vector<Memory::Write> writes;
   for (Frame& frame : frames) {
-    Site site = frame.site(store.buffer, store.index);
+    Site site = staging.site(frame, store.buffer, store.index);
     if (store.condition != always) {
       site.mask = site.mask & frame.values[store.condition] &
                   frame.inside(bench_.kernel.values[store.condition].axes);

@@ -1,9 +1,11 @@
 // The body of a pass's innermost loop: values, scans, accumulation and stores at each of a turn's points.
 #pragma once
 
+#include "ir/lower/absorb.hpp"
 #include "ir/lower/evaluate.hpp"
-#include "ir/lower/partial.hpp"
 #include "ir/lower/prefetch.hpp"
+#include "ir/lower/staging.hpp"
+#include "ir/lower/totals.hpp"
 
 #include <deque>
 
@@ -15,8 +17,10 @@ class Turns {
 
   explicit Turns(Workbench& bench)
       : passes(plan_passes(bench.kernel, bench.schedule.keep_rows)),
+        staging(bench),
+        totals(bench),
         bench_(bench),
-        evaluator_(bench),
+        evaluator_(bench, staging),
         prefetcher_(bench, evaluator_) {}
 
   // The states before the first turn.
@@ -34,10 +38,15 @@ class Turns {
   const std::vector<int>& scalars() const { return evaluator_.scalars(); }
 
   const std::vector<Pass> passes;
+  Staging staging;
+  ColumnTotals totals;
 
  private:
   State empty(ValueId combined, int lanes);
-  Expr counts(const Frame& frame);
+  bool folds_lanes() const;
+  void add_batches(ValueId reduction, const Frame& frame, std::vector<Batch>& batches);
+  bool positions_ascend(ValueId reduction) const;
+  void reduce(const Pass& pass, const std::deque<Frame>& frames, Partials& reductions);
   void scan(const Pass& pass, std::size_t number, std::deque<Frame>& frames, Partials& carries);
   void store(const Store& store, std::deque<Frame>& frames);
 

@@ -36,20 +36,7 @@ class RowPass {
  private:
   Nest::Body turn() {
     return [this](const Points& points, const Carried& carried) {
-      const Running before = start_.with_parts(carried);
-      // A turn's own moments have counts that are known, so that only their merge divides.
-      std::vector<std::size_t> afresh;
-      Running running = before;
-      for (std::size_t i = 0; i < running.reductions.size(); ++i) {
-        if (running.reductions[i].combiner != Combiner::moments || points.size() == rows_.size()) continue;
-        running.reductions[i] = start_.reductions[i];
-        afresh.push_back(i);
-      }
-      running = turns_.take(pass_, points, std::move(running));
-      for (const std::size_t i : afresh)
-        running.reductions[i].state =
-            accumulate(Combiner::moments, before.reductions[i].state, running.reductions[i].state);
-      return running.flattened();
+      return turns_.take(pass_, points, start_.with_parts(carried)).flattened();
     };
   }
 
@@ -100,11 +87,18 @@ class RowPass {
 }  // namespace
 
 void go_along_rows(Workbench& bench, Turns& turns) {
-  bench.nest.for_each(bench.nest.parallel, {bench.nest.origin()}, [&](const Points& rows) {
-    for (const Pass& pass : std::span(turns.passes).first(turns.passes.size() - 1))
-      RowPass(bench, turns, pass, rows).run();
-    turns.take(turns.passes.back(), rows, {});
-  });
+  Carried& totals = turns.totals.held;
+  totals = bench.nest.run(bench.nest.parallel, {bench.nest.origin()}, totals,
+                          [&](const Points& rows, Carried so_far) {
+                            totals = std::move(so_far);
+                            turns.staging.fetch(rows);
+                            for (const Pass& pass : std::span(turns.passes).first(turns.passes.size() - 1))
+                              RowPass(bench, turns, pass, rows).run();
+                            turns.take(turns.passes.back(), rows, {});
+                            turns.staging.flush(rows);
+                            return totals;
+                          });
+  turns.totals.finish();
 }
 
 void sweep_columns(Workbench& bench, Turns& turns) {
@@ -135,9 +129,7 @@ void sweep_columns(Workbench& bench, Turns& turns) {
       nest.for_each(columns, outer, [&](const Points& points) { store(points[0], start); });
     nest.for_each(nest.reduced, outer, [&](const Points& turn) {
       nest.for_each(columns, turn, [&](const Points& points) {
-        const Running before = load(points[0]);
-        const Running own = turns.take(pass, points, {start.reductions, before.scans});
-        store(points[0], {merged(before.reductions, own.reductions), own.scans});
+        store(points[0], turns.take(pass, points, load(points[0])));
       });
     });
     if (turns.passes.back().stores.empty()) return;

@@ -12,7 +12,11 @@ struct Workbench {
         schedule(schedule),
         indices(builder, schedule.lanes(), schedule.narrow_indices),
         memory(builder, indices, schedule),
-        nest(kernel, schedule, builder, indices) {}
+        nest(kernel, schedule, builder, indices) {
+    for (int word = 0; word < std::ssize(kernel.buffers); ++word)
+      memory.add_buffer({Space::global, kernel.buffers[word].dtype, word, kernel.writes(word)},
+                        kernel.buffers[word].alignment);
+  }
   Workbench(const Workbench&) = delete;
   Workbench& operator=(const Workbench&) = delete;
   ~Workbench() = default;

@@ -1,0 +1,121 @@
+// Reductions and scans down columns. Neighbouring threads take neighbouring columns, and a block's other
+// threads further parts of them.
+#include "backends/cuda/heuristics/draft.hpp"
+
+#include <algorithm>
+
+namespace sinter::cuda::heuristics {
+namespace {
+
+// A warp that reads less than this from each place wastes too much of its requests.
+constexpr std::int64_t min_strip_bytes = 64;
+
+// What a thread may have to pass to the others, for each of its lanes. A scan may recur in every pass.
+std::int64_t state_bytes(const ir::Kernel& kernel) {
+  std::int64_t bytes = 0;
+  for (const ir::Value& value : kernel.values) {
+    if (value.kind != ir::ValueKind::reduce && value.kind != ir::ValueKind::scan) continue;
+    const int parts = is_simple(value.combiner) ? 1 : 3,
+              times = value.kind == ir::ValueKind::scan ? kernel.passes() : 1;
+    bytes += std::int64_t{parts} * times * std::max(ir::bytes_of(value.dtype), 4);
+  }
+  return bytes;
+}
+
+Dimension all_but_last(const Draft& draft, const std::vector<int>& axes) {
+  Dimension outer = dimension_of(draft.kernel, {axes.begin(), axes.end() - 1});
+  outer.may_change = true;
+  return outer;
+}
+
+// Small slabs of a few columns pass through shared memory, where each column is taken as a row.
+bool by_staging(Draft& draft) {
+  Dimension column = dimension_of(draft.kernel, draft.reduced),
+            strip = dimension_of(draft.kernel, {draft.parallel.back()});
+  if (draft.parallel.size() < 2 || strip.extent * draft.element_bytes >= min_strip_bytes ||
+      draft.kernel.scatters() || !draft.is_tailored())
+    return false;
+  const std::int64_t most = std::clamp<std::int64_t>(2 * max_thread_work / draft.work, 4, 28);
+  column.threads = power_of_two_at_least(ceil_div(column.extent, most), ir::warp_size);
+  column.unroll = static_cast<int>(ceil_div(column.extent, column.threads));
+  strip.threads = static_cast<int>(strip.extent);
+  Dimension slabs = all_but_last(draft, draft.parallel);
+  const auto threads = [&] { return slabs.threads * strip.threads * column.threads; };
+  while (threads() % ir::warp_size != 0 || threads() <= block_threads / 2) slabs.threads *= 2;
+  slabs.unroll = std::max(8 / column.unroll, 1);
+  ir::Schedule staged = draft.schedule;
+  staged.lanes_reduce = true;
+  staged.parallel = {slabs, strip};
+  staged.reduced = {column};
+  return column.unroll <= most && threads() <= 4 * block_threads && draft.stage(std::move(staged));
+}
+
+// Columns that are read back stay in registers, if the threads of a block have enough of those.
+bool by_holding(Draft& draft, Dimension column, Dimension strip) {
+  if (!draft.kernel.reads_back() || draft.kernel.scans() || !draft.is_tailored()) return false;
+  const std::int64_t most = std::clamp<std::int64_t>(2 * max_thread_work / draft.work, 4, held_elements);
+  strip.width = std::min(draft.vector_width(draft.parallel), 4);
+  const std::int64_t deepest = std::max<std::int64_t>(std::min<std::int64_t>(most / strip.width, 32), 1);
+  column.threads = power_of_two_at_least(ceil_div(column.extent, deepest), 64);
+  column.unroll = static_cast<int>(ceil_div(column.extent, column.threads));
+  strip.threads = std::max(block_threads / column.threads, 8);
+  if (column.unroll > deepest ||
+      strip.threads * column.threads * strip.width * state_bytes(draft.kernel) > max_shared_bytes)
+    return false;
+  strip.may_change = true;
+  draft.schedule.parallel = {strip};
+  draft.schedule.reduced = {column};
+  return true;
+}
+
+}  // namespace
+
+void schedule_columns(Draft& draft) {
+  const ir::Kernel& kernel = draft.kernel;
+  if (by_staging(draft)) return;
+  Dimension column = dimension_of(kernel, draft.reduced), strip = dimension_of(kernel, draft.parallel);
+  const std::int64_t inner = draft.extent(draft.parallel.back());
+  const bool is_slabs = draft.parallel.size() > 1 && inner * draft.element_bytes < min_strip_bytes &&
+                        column.extent * inner >= 4 * block_threads;
+  if (is_slabs) {
+    draft.schedule.parallel = {all_but_last(draft, draft.parallel)};
+    strip = dimension_of(kernel, {draft.parallel.back()});
+  } else if (by_holding(draft, column, strip)) {
+    return;
+  }
+
+  // Narrow strips make more blocks, for where splitting is no option.
+  const std::int64_t columns = kernel.points(Role::parallel);
+  const bool narrow =
+      columns < threads_to_fill && (kernel.reads_back() || columns * column.extent < min_split_points);
+  strip.width = narrow ? 1 : std::min(draft.vector_width(strip.axes), draft.element_bytes == 1 ? 8 : 4);
+  const std::int64_t shared_for_lane = block_threads * state_bytes(kernel);
+  while (strip.width > 1 && strip.width * shared_for_lane > max_shared_bytes) strip.width /= 2;
+  const std::int64_t vectors = strip.extent / strip.width;
+  const bool wants_blocks =
+      kernel.scans() ? vectors < blocks_to_fill / 4 * ir::warp_size : narrow && vectors < 4096;
+  strip.threads = power_of_two_at_least(vectors, vectors >= threads_to_fill ? block_threads
+                                                 : wants_blocks             ? 8
+                                                                            : ir::warp_size);
+  column.threads = block_threads / strip.threads;
+  for (std::int64_t bytes = shared_for_lane;
+       bytes > max_shared_bytes && column.threads * strip.threads > ir::warp_size; bytes /= 2)
+    (column.threads > 1 ? column.threads : strip.threads) /= 2;
+
+  const int depth = draft.work * strip.width > 256 ? 1 : 4;
+  if (kernel.scans()) {
+    column.width = depth;  // its threads have less to tell each other if each takes neighbours
+  } else {
+    column.unroll = depth;
+    if (draft.is_tailored()) {
+      const int wanted = draft.unroll_for(strip.width, 128, strip.width * draft.element_bytes >= 8 ? 8 : 16);
+      const std::int64_t share = ceil_div(column.extent, column.threads);
+      column.unroll = static_cast<int>(ceil_div(share, ceil_div(share, wanted)));
+    }
+  }
+  strip.may_change = !is_slabs;
+  draft.schedule.parallel.push_back(strip);
+  draft.cover(column);
+}
+
+}  // namespace sinter::cuda::heuristics

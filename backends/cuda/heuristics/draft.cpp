@@ -1,0 +1,95 @@
+#include "backends/cuda/heuristics/draft.hpp"
+
+#include "ir/run.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+namespace sinter::cuda::heuristics {
+
+int power_of_two_at_least(std::int64_t count, int limit) {
+  return static_cast<int>(std::bit_ceil<std::uint64_t>(std::clamp<std::int64_t>(count, 1, limit)));
+}
+
+Draft::Draft(const ir::Kernel& kernel, int architecture)
+    : kernel(kernel),
+      has_clusters(architecture >= 90),
+      traffic(traffic_of(kernel)),
+      work(std::max<std::int64_t>(kernel.work(), 1)),
+      element_bytes(traffic.front().element_bytes),
+      parallel(kernel.list(Role::parallel)),
+      reduced(kernel.list(Role::reduced)) {
+  schedule.narrow_indices = true;
+  schedule.track_alignment = true;
+  schedule.atomic = kernel.scatters();
+}
+
+bool Draft::is_dense(const std::vector<int>& axes) const {
+  return std::ranges::all_of(traffic, [&](const Traffic& access) {
+    std::int64_t stride = 1;
+    for (auto axis = axes.rbegin(); axis != axes.rend(); stride *= extent(*axis++))
+      if (is_large(access) && access.stride(*axis) != stride) return false;
+    return true;
+  });
+}
+
+int Draft::vector_width(const std::vector<int>& axes, bool may_be_ragged) const {
+  const bool as_one = is_dense(axes);
+  const std::vector<int> run = as_one ? axes : std::vector{axes.back()};
+  std::int64_t widest = access_bytes, aligned = 1;
+  for (const Traffic& access : traffic) {
+    if (!is_large(access) || access.stride(run.back()) != 1) continue;
+    std::int64_t elements =
+        std::gcd(kernel.buffers[access.buffer].alignment / access.element_bytes, access.index->constant);
+    for (const ir::Term term : access.index->terms)
+      if (std::ranges::count(run, term.atom) == 0) elements = std::gcd(elements, term.coefficient);
+    aligned = std::max(aligned, elements);
+    widest = std::min<std::int64_t>(widest, access_bytes / access.element_bytes);
+  }
+  const std::int64_t width = std::min(widest, aligned);
+  return static_cast<int>(may_be_ragged && as_one ? width
+                                                  : std::gcd(width, dimension_of(kernel, run).extent));
+}
+
+int Draft::unroll_for(int width, int bytes, int limit) const {
+  int unroll = std::clamp(bytes / (width * element_bytes), 1, limit);
+  while (unroll > 1 && work * width * unroll > max_thread_work) unroll /= 2;
+  return unroll;
+}
+
+bool Draft::stage(ir::Schedule staged) {
+  std::int64_t bytes = 0;
+  bool helps = false;
+  for (const Traffic& access : traffic) {
+    const auto run = run_of(kernel, staged, *access.index);
+    if (!run) continue;
+    bytes += run->reach * access.element_bytes + 2 * access_bytes;
+    helps |= is_large(access);
+  }
+  // Reductions need some of it too.
+  if (!helps || bytes > max_shared_bytes * 7 / 8) return false;
+  schedule = std::move(staged);
+  schedule.staged = true;
+  return true;
+}
+
+void Draft::cover(Dimension reduction) {
+  const std::int64_t blocks = schedule.blocks(), turns = ceil_div(reduction.extent, reduction.step());
+  const bool splits = !kernel.reads_back() && blocks < blocks_to_fill / (kernel.scans() ? 8 : 2) &&
+                      turns >= 8 &&
+                      kernel.points(~ir::Variables{0}) >= min_split_points / (kernel.scans() ? 4 : 1) &&
+                      reduction.cluster == 1;
+  // Few chunks are quicker to combine, but with many rows they would leave the last wave of blocks half
+  // empty.
+  const std::int64_t wanted = blocks > 64             ? 4 * blocks_to_fill
+                              : schedule.lanes_reduce ? blocks_to_fill
+                                                      : blocks_to_fill / 2;
+  reduction.serial = splits ? std::max<std::int64_t>(ceil_div(turns, wanted / blocks), 2) : turns;
+  // These lengths are often a batch size, so there is a loop even where one turn would do.
+  if (!schedule.lanes_reduce || reduction.may_change)
+    reduction.serial = std::max<std::int64_t>(reduction.serial, 2);
+  schedule.reduced.push_back(std::move(reduction));
+}
+
+}  // namespace sinter::cuda::heuristics

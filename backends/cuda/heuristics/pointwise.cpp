@@ -1,0 +1,83 @@
+// Kernels whose points can run in any order: maps, transposes, stencils, and scatters by atomic operations.
+#include "backends/cuda/heuristics/draft.hpp"
+
+#include <algorithm>
+
+namespace sinter::cuda::heuristics {
+namespace {
+
+// The shorter side of a transpose is taken whole up to this length.
+constexpr std::int64_t max_staged_side = 128;
+
+void all_as_one(Draft& draft) {
+  Dimension all = dimension_of(draft.kernel, draft.parallel);
+  all.width = draft.vector_width(draft.parallel, true);
+  all.threads = block_threads;
+  // 32 bytes in flight for each thread; 64 were no faster.
+  if (all.extent >= 4 * threads_to_fill * all.width) all.unroll = draft.unroll_for(all.width, 32, 8);
+  if (all.extent % all.width != 0) draft.schedule.tail = ir::Tail::peeled;
+  draft.schedule.parallel = {all};
+}
+
+// These dimensions, inside one of all other axes.
+std::vector<Dimension> innermost(const Draft& draft, const Dimension& outer, const Dimension& inner) {
+  std::vector<int> others = draft.parallel;
+  std::erase_if(others, [&](int axis) {
+    return std::ranges::count(outer.axes, axis) + std::ranges::count(inner.axes, axis) > 0;
+  });
+  if (others.empty()) return {outer, inner};
+  return {dimension_of(draft.kernel, others), outer, inner};
+}
+
+// Each thread transposes a small square in its registers, so that both sides are accessed in whole sectors.
+void by_squares(Draft& draft, int across) {
+  Dimension rows = dimension_of(draft.kernel, {across}),
+            columns = dimension_of(draft.kernel, {draft.parallel.back()});
+  columns.width = std::min(draft.vector_width(columns.axes), 8);
+  rows.width = std::min(draft.vector_width(rows.axes), draft.work > 32 ? 4 : 8);
+  columns.threads = 16;  // a + b.T of 8192 x 8192 took 278 us so, and 290 us with 8
+  rows.threads = std::min<int>(block_threads / columns.threads,
+                               power_of_two_at_least(ceil_div(rows.extent, rows.width), block_threads));
+  rows.threads = std::max(rows.threads, ir::warp_size / columns.threads);
+  if (rows.width * columns.width < 4) columns.unroll = 4;
+  if (rows.width * columns.width * draft.element_bytes < 16 && draft.work <= 32) rows.unroll = 2;
+  draft.schedule.parallel = innermost(draft, rows, columns);
+}
+
+// Pixels and planes. Threads run along the planes, and the interleaved side passes through shared memory.
+bool by_staging(Draft& draft, int across) {
+  Dimension channels = dimension_of(draft.kernel, {across}),
+            pixels = dimension_of(draft.kernel, {draft.parallel.back()});
+  if (channels.extent > pixels.extent) std::swap(channels, pixels);
+  const bool has_squares =
+      channels.extent >= 16 && draft.vector_width(channels.axes) * draft.element_bytes == access_bytes;
+  if (channels.extent > max_staged_side || has_squares || !draft.is_tailored()) return false;
+
+  const int elements =
+      std::min<int>(static_cast<int>(max_thread_work / draft.work), 64 / std::max(draft.element_bytes, 2));
+  pixels.width = draft.vector_width(pixels.axes);
+  while (pixels.width > 1 && pixels.width * ceil_div(channels.extent, 8) > elements) pixels.width /= 2;
+  channels.threads =
+      power_of_two_at_least(ceil_div(channels.extent * pixels.width, std::max(elements, 1)), 8);
+  channels.unroll = static_cast<int>(ceil_div(channels.extent, channels.threads));
+  pixels.threads = block_threads / channels.threads;
+  pixels.unroll = std::max(elements / 2 / (channels.unroll * pixels.width), 1);
+  ir::Schedule staged = draft.schedule;
+  staged.parallel = innermost(draft, channels, pixels);
+  staged.parallel.front().may_change = staged.parallel.size() > 2;
+  return draft.work * channels.unroll * pixels.width <= 2 * max_thread_work && draft.stage(std::move(staged));
+}
+
+}  // namespace
+
+void schedule_pointwise(Draft& draft) {
+  const int inner = draft.parallel.back();
+  const auto across =
+      draft.schedule.atomic ? std::nullopt : transposed_axis(draft.kernel, draft.traffic, inner);
+  if (across && by_staging(draft, *across)) return;
+  across&& std::min(draft.extent(*across), draft.extent(inner)) >= 16 ? by_squares(draft, *across)
+                                                                      : all_as_one(draft);
+  draft.schedule.parallel.front().may_change = true;
+}
+
+}  // namespace sinter::cuda::heuristics

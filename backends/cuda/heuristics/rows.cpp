@@ -1,0 +1,136 @@
+// Reductions and scans along contiguous rows. Neighbouring threads share a row: part of a warp, some warps,
+// or a cluster of blocks.
+#include "backends/cuda/heuristics/draft.hpp"
+
+#include <algorithm>
+
+namespace sinter::cuda::heuristics {
+namespace {
+
+constexpr std::int64_t min_realigned_row = 500;
+// A total in float32 takes this many rows without drifting.
+constexpr std::int64_t max_crossed_rows = 256;
+
+void whole_array(Draft& draft) {
+  Dimension all = dimension_of(draft.kernel, draft.reduced);
+  all.width = draft.vector_width(draft.reduced, true);
+  all.threads = block_threads;
+  all.unroll = draft.unroll_for(all.width, 64, 8);
+  all.may_change = true;
+  if (all.extent % all.width != 0) draft.schedule.tail = ir::Tail::peeled;
+  draft.cover(all);
+}
+
+// Rows of an odd length are still read in whole vectors, but for their ends.
+void realign(Draft& draft, Dimension& row) {
+  const ir::Kernel& kernel = draft.kernel;
+  if (draft.reduced.size() > 1 || row.extent < min_realigned_row || kernel.scans() || kernel.scatters() ||
+      kernel.crosses())
+    return;
+  const auto along_row = [&](const Traffic& access) {
+    return draft.is_large(access) && access.stride(row.axes[0]) == 1;
+  };
+  const auto lead = std::ranges::find_if(draft.traffic, along_row);
+  if (lead == draft.traffic.end() || !kernel.indices.is_affine(*lead->index)) return;
+  int width = std::min(kernel.buffers[lead->buffer].alignment, access_bytes) / lead->element_bytes;
+  for (const Traffic& access : draft.traffic)
+    if (along_row(access)) width = std::min(width, access_bytes / access.element_bytes);
+  if (width <= row.width) return;
+  row.width = width;
+  draft.schedule.row_start = *lead->index - ir::Kernel::coordinate(row.axes[0]);
+}
+
+// Short rows that vectors do not fit. A thread takes some 20 elements of one, so that few threads have to
+// exchange their states.
+bool by_staging(Draft& draft, Dimension row, Dimension rows) {
+  if (row.width * draft.element_bytes >= 8 || row.extent >= min_realigned_row || draft.parallel.empty() ||
+      draft.kernel.scatters() || draft.kernel.crosses() || !draft.is_tailored())
+    return false;
+  const std::int64_t most = std::clamp<std::int64_t>(2 * max_thread_work / draft.work, 4, 24);
+  row.threads = power_of_two_at_least(ceil_div(row.extent, most), ir::warp_size);
+  // A scan's thread takes neighbours, so that it has one total to pass on.
+  row.unroll = static_cast<int>(ceil_div(row.extent, row.threads * row.width));
+  if (row.unroll * row.width > most) return false;
+  const std::int64_t wanted = std::min<std::int64_t>(most, 32 / draft.element_bytes);
+  rows.unroll = static_cast<int>(std::max<std::int64_t>(wanted / (row.unroll * row.width), 1));
+  rows.may_change = true;
+  for (int threads = block_threads; threads >= 64; threads /= 2) {
+    rows.threads = threads / row.threads;
+    ir::Schedule staged = draft.schedule;
+    staged.parallel = {rows};
+    staged.reduced = {row};
+    if (draft.stage(std::move(staged))) return true;
+  }
+  return false;
+}
+
+// A block goes through many rows with the totals of its columns in registers, so only a few blocks fit, and
+// the next rows are fetched meanwhile.
+void crossing(Draft& draft, Dimension row, Dimension rows) {
+  const std::int64_t vectors = ceil_div(row.extent, row.width);
+  row.threads = power_of_two_at_least(ceil_div(vectors, std::max(8 / row.width, 1)), block_threads);
+  const std::int64_t share = ceil_div(vectors, row.threads);
+  if (share * row.width > 16) row.threads *= 2;
+  row.unroll = static_cast<int>(std::min<std::int64_t>(ceil_div(vectors, row.threads), 32 / row.width));
+  rows.threads = std::max(block_threads / row.threads, 1);
+  rows.may_change = true;
+  const std::int64_t resident = blocks_to_fill / 2 * block_threads / (rows.threads * row.threads);
+  const std::int64_t turns = ceil_div(rows.extent, rows.threads);
+  rows.serial =
+      std::max<std::int64_t>(ceil_div(turns, resident * ceil_div(turns, resident * max_crossed_rows)), 4);
+  draft.schedule.parallel = {rows};
+  draft.cover(row);
+  if (rows.axes.size() > 1) return;
+  draft.schedule.prefetch_axis = rows.axes[0];
+  draft.schedule.prefetch_distance = rows.step();
+}
+
+// The inner axis of several, if it is long, keeps a dimension to itself, which spares a division each time.
+Dimension inner_dimension(Draft& draft) {
+  const int inner = draft.reduced.back();
+  Dimension row = dimension_of(draft.kernel, draft.reduced);
+  row.width = draft.vector_width(draft.reduced);
+  (void)inner;
+  return row;
+}
+
+}  // namespace
+
+void schedule_rows(Draft& draft) {
+  const ir::Kernel& kernel = draft.kernel;
+  draft.schedule.lanes_reduce = true;
+  if (draft.parallel.empty() && !kernel.reads_back()) return whole_array(draft);
+  Dimension row = inner_dimension(draft), rows = dimension_of(kernel, draft.parallel);
+  if (kernel.crosses()) return crossing(draft, row, rows);
+  if (by_staging(draft, row, rows)) return;
+  realign(draft, row);
+
+  const std::int64_t vectors = ceil_div(row.extent, row.width);
+  const int unroll =
+      draft.work * row.width > max_thread_work ? 1 : std::max(draft.unroll_for(row.width, 32, 16), 4);
+  // Where there are threads enough, 32 bytes each run as fast as 64 and compile in 81 ms, not 94.
+  const int vectors_each =
+      kernel.reads_back() ? std::min(unroll, std::max(32 / (row.width * draft.element_bytes), 2)) : unroll;
+  row.threads = std::max(power_of_two_at_least(vectors, 8),
+                         power_of_two_at_least(ceil_div(vectors, vectors_each), block_threads));
+  if (draft.schedule.row_start) row.threads = std::max(row.threads, row.width);
+
+  const int held = std::clamp<int>(held_elements / row.width, 1, draft.work > 128 ? unroll : 16);
+  if (kernel.reads_back() && draft.has_clusters && !kernel.scans() &&
+      (vectors <= std::int64_t{max_cluster} * row.threads * held || rows.extent < blocks_to_fill / 2))
+    row.cluster = power_of_two_at_least(ceil_div(vectors, row.threads * held), max_cluster);
+  const std::int64_t share = ceil_div(vectors, row.threads * row.cluster);
+  row.unroll = share <= (kernel.reads_back() ? held : unroll) ? static_cast<int>(share) : unroll;
+
+  if (!draft.parallel.empty()) {
+    rows.threads = std::max<int>(block_threads / 2 / row.threads, 1);
+    if (row.threads < ir::warp_size && draft.work <= 128) rows.unroll = std::max<int>(4 / row.unroll, 1);
+    rows.may_change = true;
+    draft.schedule.parallel = {rows};
+  } else {
+    row.threads = std::max(row.threads, ir::warp_size);
+  }
+  draft.cover(row);
+}
+
+}  // namespace sinter::cuda::heuristics
