@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <array>
-#include <cmath>
 
 namespace bench {
 namespace {
@@ -23,7 +22,7 @@ constexpr std::array both_floats{DType::float32, DType::bfloat16};
 // The part of `x` that starts `shift` further along each of its last axes, and is `margin` shorter.
 Tensor shifted(Tensor x, std::initializer_list<int> shift, int margin) {
   for (int axis = -static_cast<int>(shift.size()); const int start : shift) {
-    x = slice(x, axis, start, x.shape()[x.shape().size() + axis] - margin + start);
+    x = slice(x, axis, start, x.shape(axis) - margin + start);
     ++axis;
   }
   return x;
@@ -60,13 +59,7 @@ class Sweep {
   }
 
  private:
-  // With as many of its first axis as fill the bytes.
-  Input batch(DType dtype, Shape shape) const {
-    std::int64_t count = bytes_ / itemsize(dtype);
-    for (const std::int64_t extent : shape) count /= extent;
-    shape.insert(shape.begin(), count);
-    return {shape, dtype};
-  }
+  Input batch(DType dtype, const Shape& each) const { return bench::batch(bytes_, dtype, each); }
 
   void add(std::string_view name, std::int64_t x, std::vector<Input> inputs, Body body,
            double read_share = 1) {
@@ -109,8 +102,12 @@ class Sweep {
         [](const Tensors& a) { return Tensors{ascontiguousarray(transpose(a[0] * a[1], {0, 3, 1, 2}))}; });
     add("channels/softmax_first", count, {first}, [](const Tensors& a) { return Tensors{softmax(a[0], 1)}; });
     add("channels/mean_last", count, {last}, [](const Tensors& a) { return Tensors{mean(a[0], {1, 2})}; });
+    // NCHW code that is given a channels-last tensor.
+    add("channels/affine_last", count, {last, each, each}, [](const Tensors& a) {
+      return Tensors{transpose(a[0], {0, 3, 1, 2}) * expand_dims(a[1], {1, 2}) + expand_dims(a[2], {1, 2})};
+    });
     add("channels/pool_last", count, {last}, [](const Tensors& a) {
-      return Tensors{max(reshape(a[0], {-1, 112, 2, 112, 2, a[0].shape()[3]}), {2, 4})};
+      return Tensors{max(reshape(a[0], {-1, 112, 2, 112, 2, a[0].shape(3)}), {2, 4})};
     });
     add("channels/concat_last", count, {last, last},
         [](const Tensors& a) { return Tensors{concat({a[0], a[1] * 2}, -1)}; });
@@ -165,5 +162,12 @@ class Sweep {
 }  // namespace
 
 std::vector<SweepCase> sweep_cases(std::int64_t bytes) { return Sweep(bytes).run(); }
+
+Input batch(std::int64_t bytes, DType dtype, Shape each) {
+  std::int64_t size = itemsize(dtype);
+  for (const std::int64_t extent : each) size *= extent;
+  each.insert(each.begin(), (bytes + size - 1) / size);
+  return {each, dtype};
+}
 
 }  // namespace bench
