@@ -5,6 +5,7 @@ llvm_modules = []
 if llvm_dep.found()
   subdir('llvm')
 endif
+subdir('heuristics')
 subdir('math')
 
 cpu_lib = static_library(
@@ -19,7 +20,7 @@ cpu_lib = static_library(
     'pool.cpp',
     'queue.cpp',
     'target.cpp',
-  ) + cpu_math_sources,
+  ) + cpu_heuristics_sources + cpu_math_sources,
   dependencies: [jit_dep, dl_dep],
   # Whatever links this layer needs the module at run time.
   link_depends: llvm_modules,

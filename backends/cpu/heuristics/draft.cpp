@@ -1,0 +1,129 @@
+#include "backends/cpu/heuristics/draft.hpp"
+
+#include <ranges>
+
+namespace sinter::cpu::heuristics {
+namespace {
+
+// A task is some 10 us of work: well above what handing it to a thread costs.
+constexpr std::int64_t task_work = 1 << 19;
+constexpr std::int64_t max_task_points = 1 << 15;
+
+constexpr std::int64_t max_packed_extent = 16;
+constexpr int max_lanes = 64;
+
+// The size of the type that most of the work is in. Wider values simply take several registers.
+int working_width(const ir::Kernel& kernel) {
+  int floats = 0, others = 2;
+  for (const ir::Value& value : kernel.values) {
+    if (value.axes == 0) continue;
+    int& widest = ir::is_float(value.dtype) ? floats : others;
+    widest = std::max(widest, ir::bytes_of(ir::compute_type(value.dtype)));
+  }
+  return floats > 0 ? floats : others;
+}
+
+}  // namespace
+
+Draft::Draft(const ir::Kernel& kernel, VectorUnit unit, int threads)
+    : kernel(kernel),
+      unit(unit),
+      threads(threads),
+      traffic(traffic_of(kernel)),
+      work(std::max<std::int64_t>(kernel.work(), 1)),
+      lanes(unit.bytes / working_width(kernel)) {
+  for (const int axis : kernel.list(Role::parallel))
+    schedule.parallel.push_back(dimension_of(kernel, {axis}));
+  for (const int axis : kernel.list(Role::reduced)) schedule.reduced.push_back(dimension_of(kernel, {axis}));
+  schedule.tail = ir::Tail::peeled;
+  if (auto& outermost = schedule.parallel.empty() ? schedule.reduced : schedule.parallel; !outermost.empty())
+    outermost.front().may_change = true;
+}
+
+std::int64_t Draft::task_points() const {
+  return std::clamp<std::int64_t>(task_work / work, 1, max_task_points);
+}
+
+bool Draft::packable(const Dimension& dimension) const {
+  return dimension.extent <= max_packed_extent && dimension.extent * work <= max_packed_work;
+}
+
+// A vector of several registers interleaves their instructions, which hides the latency of long formulas:
+// with four, a GELU takes 6.7 ms rather than 15. It stops where the code or the states outgrow the machine.
+void Draft::widen(Dimension& dimension) const {
+  int states = 0;
+  for (const ir::Value& value : kernel.values)
+    if (value.kind == ir::ValueKind::reduce || value.kind == ir::ValueKind::scan)
+      states += is_simple(value.combiner) ? 1 : 2;
+  int registers = work <= 300 ? 4 : work <= 600 ? 2 : 1;
+  const auto too_wide = [&] {
+    const std::int64_t width = registers * lanes;
+    const bool wastes_lanes = !dimension.may_change &&
+                              round_up(dimension.extent, width) > round_up(dimension.extent, lanes) * 9 / 8;
+    return registers * states > unit.registers * 3 / 4 || wastes_lanes || width > max_lanes;
+  };
+  while (registers > 1 && too_wide()) registers /= 2;
+  dimension.width = registers * lanes;
+}
+
+void fill(std::span<Dimension> dimensions, std::int64_t points) {
+  for (Dimension& dimension : std::views::reverse(dimensions)) {
+    const std::int64_t turns = ceil_div(dimension.extent, dimension.step());
+    dimension.serial = std::max<std::int64_t>(points / dimension.step(), 1);
+    points = std::max<std::int64_t>(points / dimension.extent, 1);
+    if (!dimension.may_change) dimension.serial = ceil_div(turns, ceil_div(turns, dimension.serial));
+  }
+}
+
+bool Draft::is_indexed_whole(const Dimension& row) const {
+  return std::ranges::any_of(
+      traffic, [&](const Traffic& access) { return access.is_indirect && access.stride(row.axes[0]) == 1; });
+}
+
+// What it costs, in operations on one element, to have the lanes along `along`.
+double Draft::cost_of_lanes(const Dimension& along, const Dimension& other, bool reduces) const {
+  const auto rows = static_cast<double>(kernel.points(Role::parallel));
+  const double points = rows * static_cast<double>(kernel.points(Role::reduced));
+  const int axis = along.axes[0];
+  double cost =
+      points * static_cast<double>(work * round_up(along.extent, lanes)) / static_cast<double>(along.extent);
+  for (const Traffic& access : traffic) {
+    if ((access.axes & ir::bit(axis)) == 0 || std::abs(access.stride(axis)) == 1) continue;
+    const bool transposes = access.stride(other.axes[0]) == 1 && packable(other) && !access.is_indirect;
+    cost +=
+        ((access.axes & kernel.axes_with(Role::reduced)) != 0 ? points : rows) * (transposes ? 3 : 2 * lanes);
+  }
+  return reduces ? cost + rows * kernel.passes() * 16 * lanes : cost;
+}
+
+bool Draft::worth_packing(const Dimension& packed, const Dimension& with_lanes) const {
+  return packable(packed) && std::ranges::any_of(traffic, [&](const Traffic& access) {
+           return access.stride(packed.axes[0]) == 1 && std::abs(access.stride(with_lanes.axes[0])) > 1;
+         });
+}
+
+bool Draft::lanes_go_along_rows() const {
+  const Dimension& row = schedule.reduced.back();
+  return schedule.parallel.empty() || cost_of_lanes(row, schedule.parallel.back(), !kernel.scatters()) <
+                                          cost_of_lanes(schedule.parallel.back(), row, false);
+}
+
+// The cut depends on the shape alone, so that no thread count changes a bit of the result.
+std::int64_t Draft::cut_rows(std::int64_t chunk) {
+  const std::int64_t length = kernel.points(Role::reduced);
+  // A whole array's one row is cut as soon as it is long enough, so that its code never changes.
+  const bool cuts = length >= 4 * chunk || (schedule.parallel.empty() && !kernel.reads_back() &&
+                                            !kernel.scans() && !kernel.scatters());
+  for (Dimension& dimension : schedule.reduced)
+    dimension.serial =
+        std::max<std::int64_t>(ceil_div(dimension.extent, dimension.step()), dimension.may_change ? 2 : 1);
+  if (cuts) fill(schedule.reduced, chunk);
+  return cuts ? std::min(chunk, length) : length;
+}
+
+void Draft::prefetch(int axis, std::int64_t distance) {
+  schedule.prefetch_axis = axis;
+  schedule.prefetch_distance = distance;
+}
+
+}  // namespace sinter::cpu::heuristics

@@ -1,0 +1,59 @@
+// Kernels with no reduced axis.
+#include "backends/cpu/heuristics/draft.hpp"
+
+namespace sinter::cpu::heuristics {
+namespace {
+
+void move_to_back(std::vector<Dimension>& dimensions, int axis) {
+  const auto found = std::ranges::find(dimensions, axis, [](const Dimension& d) { return d.axes[0]; });
+  std::rotate(found, found + 1, dimensions.end());
+}
+
+// Blocks of 8 rows by two vectors, in tiles of 256 rows: a + b.T of 4096 x 4096 took 6.2 ms so, 7.3 ms with
+// blocks of 16 rows and 12.9 ms with 4.
+void transposing(Draft& draft, int across, int inner) {
+  move_to_back(draft.schedule.parallel, across);
+  move_to_back(draft.schedule.parallel, inner);
+  Dimension& rows = draft.schedule.parallel.end()[-2];
+  Dimension& columns = draft.schedule.parallel.back();
+  const bool is_cheap = draft.work * 16 <= max_packed_work / 2;
+  rows.width = static_cast<int>(std::min<std::int64_t>(rows.extent, is_cheap ? 8 : 4));
+  columns.width = draft.lanes;
+  columns.unroll = is_cheap ? 2 : 1;
+  rows.serial = ceil_div(std::min<std::int64_t>(rows.extent, 256), rows.step());
+  columns.serial = std::max<std::int64_t>(2 * draft.task_points() / rows.tile() / columns.step(), 1);
+  draft.schedule.tail = ir::Tail::scalar;
+  draft.stores = Stores::by_lines;
+}
+
+}  // namespace
+
+void schedule_pointwise(Draft& draft) {
+  std::vector<Dimension>& parallel = draft.schedule.parallel;
+  const std::size_t count = parallel.size();
+  const Dimension inner = parallel.back();
+  const auto across = transposed_axis(draft.kernel, draft.traffic, inner.axes[0]);
+  const bool gathers_rows = draft.is_indexed_whole(inner);
+  if (count > 1 && inner.extent % draft.lanes != 0 && draft.packable(inner) &&
+      (!(across || gathers_rows) || inner.extent <= 4)) {
+    // Pixels, say: the lanes go across them, and each channel has its own copy of the code.
+    std::swap(parallel[count - 1], parallel[count - 2]);
+    parallel[count - 2].width = static_cast<int>(inner.extent);
+    parallel.back().width = draft.lanes;
+    draft.schedule.tail = ir::Tail::scalar;
+    fill(parallel, draft.task_points() / inner.extent);
+  } else if (across) {
+    transposing(draft, *across, inner.axes[0]);
+  } else {
+    draft.widen(parallel.back());
+    draft.stores = Stores::in_order;
+    fill(parallel, draft.task_points());
+    if (gathers_rows && count > 1 && inner.extent <= max_prefetched_row) {
+      draft.prefetch(parallel[count - 2].axes[0], ceil_div(indexed_ahead, inner.extent));
+    } else {
+      draft.prefetch(inner.axes[0], prefetched_elements);
+    }
+  }
+}
+
+}  // namespace sinter::cpu::heuristics
