@@ -81,6 +81,16 @@ Expr integer_power(Expr base, Expr exponent) {
   return select(exponent < exponent.integer(0), select(is_unit, first, base.integer(0)), power);
 }
 
+// Whether it is x - max(x), as in a softmax.
+bool is_below_maximum(const Kernel& kernel, ValueId id) {
+  const Value& difference = kernel.values[id];
+  if (difference.kind != ValueKind::op || difference.op != Op::sub) return false;
+  const Value& part = kernel.values[difference.operands[1]];
+  if (part.kind != ValueKind::part) return false;
+  const Value& whole = kernel.values[part.operands[0]];
+  return whole.combiner == Combiner::max && whole.operands[0] == difference.operands[0];
+}
+
 }  // namespace
 
 ValueId legalize(Kernel& kernel, Op op, DType source, DType result, std::span<const ValueId> operands,
@@ -99,6 +109,11 @@ ValueId legalize(Kernel& kernel, Op op, DType source, DType result, std::span<co
       if (result == DType::bool_) return convert(stored, result).id;
       return cast(stored.dtype() == result ? stored : apply(op, result, {stored}), carried).id;
     }
+    case Op::exp:
+      // Written as -|a|, its sign is plain to a back end, which then need not provide for overflow.
+      if (is_below_maximum(kernel, a.id))
+        return apply(op, carried, {apply(Op::neg, carried, {apply(Op::abs, carried, {a})})}).id;
+      break;
     default: break;
   }
   if (is_integer(a.dtype())) {

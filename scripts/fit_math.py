@@ -95,9 +95,9 @@ def erf_fit(limit: float, bits: int, terms: int) -> Fit:
     # The floor under erfc keeps the fit close enough at the limit for the result to round to 1.
     return Fit(
         "erf",
-        "erf(x) = -expm1(x P(x) - x)",
-        lambda x: mp.log(mp.erfc(x)) / x + 1,
-        lambda x: x * (mp.erfc(x) + 2.0 ** (1 - bits)) / mp.erf(x),
+        "erf(x) = 1 - 2^(x P(x))",
+        lambda x: mp.log(mp.erfc(x), 2) / x,
+        lambda x: x * mp.ln2 * (mp.erfc(x) + 2.0 ** (1 - bits)) / mp.erf(x),
         (0, limit),
         {bits: terms},
     )
@@ -107,6 +107,22 @@ def erf_fit(limit: float, bits: int, terms: int) -> Fit:
 FITS = [
     Fit(
         "exp",
+        "exp(x) = 1 + x P(x)",
+        lambda x: mp.expm1(x) / x,
+        lambda x: x / mp.exp(x),
+        (-0.3467, 0.3467),
+        {FLOAT32: 5, FLOAT64: 11},
+    ),
+    Fit(
+        "exp2m1",
+        "2^x - 1 = x P(x)",
+        lambda x: mp.powm1(2, x) / x,
+        lambda x: x / mp.powm1(2, x),
+        (-0.5001, 0.5001),
+        {FLOAT32: 6, FLOAT64: 11},
+    ),
+    Fit(
+        "expm1",
         "expm1(x) = x + x^2 P(x)",
         lambda x: (mp.expm1(x) - x) / x**2,
         lambda x: x**2 / mp.expm1(x),
@@ -114,7 +130,7 @@ FITS = [
         {FLOAT32: 5, FLOAT64: 11},
     ),
     odd_fit("sinh", mp.sinh, 1, {FLOAT32: 3, FLOAT64: 7}),
-    erf_fit(4, FLOAT32, 9),
+    erf_fit(4, FLOAT32, 8),
     erf_fit(6, FLOAT64, 24),
     Fit(
         "log",

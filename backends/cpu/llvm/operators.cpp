@@ -18,13 +18,15 @@ using Predicate = llvm::CmpInst::Predicate;
                  std::string(ir::info(dtype).name));
 }
 
-// Gives b if it beats a or is NaN. The first select is x86's own min or max, which already keeps a NaN in a.
+// Gives b if it beats a, and NaN if either is. The first select is x86's own min or max, which already keeps a NaN in a.
 // LLVM's `minimum` and `maximum` would spend as much again on ordering the two zeros.
 Value* float_extreme(Emitter& emit, Predicate beats, Value* a, Value* b) {
   using namespace llvm::PatternMatch;
   if (match(a, m_NonNaN()) && match(a, m_NonZeroFP())) std::swap(a, b);
   Value* const best = emit.CreateSelect(emit.CreateFCmp(beats, b, a), b, a);
-  return match(b, m_NonNaN()) ? best : emit.CreateSelect(emit.CreateFCmpUNO(b, b), b, best);
+  if (match(b, m_NonNaN())) return best;
+  // All ones is a NaN, and choosing it takes only an `or`.
+  return emit.CreateSelect(emit.CreateFCmpUNO(b, b), llvm::Constant::getAllOnesValue(b->getType()), best);
 }
 
 Value* float_op(Emitter& emit, Op op, DType dtype, llvm::ArrayRef<Value*> operands) {

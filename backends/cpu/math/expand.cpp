@@ -21,6 +21,13 @@ std::optional<Value> expand_cast(Value x, DType to, MathFeatures features) {
   return std::nullopt;
 }
 
+bool is_negated_magnitude(const math::Program& program, ir::InstrId id) {
+  const auto is = [&](ir::InstrId each, Op op) {
+    return program.instrs[each].code == ir::Code::op && program.instrs[each].op == op;
+  };
+  return is(id, Op::neg) && is(program.instrs[id].operands[0], Op::abs);
+}
+
 // Emits what replaces `instr`, unless the processor can run it as it is.
 std::optional<Value> expand(math::Program& program, const ir::Instr& instr, MathFeatures features) {
   if (instr.code != ir::Code::op || !ir::is_float(instr.type.dtype)) return std::nullopt;
@@ -35,7 +42,7 @@ std::optional<Value> expand(math::Program& program, const ir::Instr& instr, Math
     case Op::round: return round(a);
     case Op::trunc: return trunc(a);
     case Op::rsqrt: return rsqrt(a);
-    case Op::exp: return exp(a);
+    case Op::exp: return is_negated_magnitude(program, a.id()) ? exp_of_nonpositive(a) : exp(a);
     case Op::exp2: return exp2(a);
     case Op::expm1: return expm1(a);
     case Op::log: return log(a);

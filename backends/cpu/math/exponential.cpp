@@ -2,7 +2,9 @@
 #include "backends/cpu/math/coefficients.hpp"
 #include "backends/cpu/math/functions.hpp"
 
+#include <cmath>
 #include <numbers>
+#include <vector>
 
 namespace sinter::cpu::math {
 namespace {
@@ -30,9 +32,20 @@ Value reduce(Value x, Value n) {
 }
 
 // (e^r - 1 - r) / r^2
-Value exp_tail(Value r) { return polynomial(r, fits::exp_32, fits::exp_64); }
-Value reduced_exp(Value r) { return mad(mad(exp_tail(r), r, 1), r, 1); }
+Value exp_tail(Value r) { return polynomial(r, fits::expm1_32, fits::expm1_64); }
 Value reduced_expm1(Value r) { return mad(exp_tail(r), r * r, r); }
+
+// e^r 2^exponent. The factor costs nothing, since it goes into the coefficients.
+Value reduced_exp(Value r, int exponent = 0) {
+  std::vector<double> coefficients{1};
+  for (const double coefficient : r.is_double() ? std::span<const double>(fits::exp_64) : fits::exp_32)
+    coefficients.push_back(coefficient);
+  for (double& coefficient : coefficients) coefficient = std::ldexp(coefficient, exponent);
+  return polynomial(r, coefficients);
+}
+
+// (2^r - 1) / r
+Value exp2_slope(Value r) { return polynomial(r, fits::exp2m1_32, fits::exp2m1_64); }
 
 // 2^n, where the low bits of `biased` are n + bias.
 Value power_of_two(Value biased) { return from_bits(to_bits(biased) << biased.format().mantissa_bits); }
@@ -41,11 +54,9 @@ Value power_of_two(Value biased) { return from_bits(to_bits(biased) << biased.fo
 // n = -2 bias both are zero, so that the e^-inf of a masked softmax makes no slow denormal on the way.
 Value scale(Value x, Value biased) {
   const int mantissa_bits = x.format().mantissa_bits;
-  // With n = 2 h + odd, this is 2^h (1 + odd / 2).
-  const Value halved = to_bits(biased) << (mantissa_bits - 1);
-  const Value first = from_bits(halved & -(std::int64_t{1} << mantissa_bits));
-  const Value second = mad(from_bits(halved), 2, -first);
-  return x * first * second;
+  const Value half = to_bits(biased) << (mantissa_bits - 1);
+  const Value first = half & -(std::int64_t{1} << mantissa_bits);
+  return x * from_bits(first) * from_bits(half + half - first);
 }
 
 // Keeps x, which is `unit` times an exponent, within the reach of `scale`.
@@ -81,12 +92,20 @@ Value moderate_expm1(Value x) {
 
 Value exp(Value x) { return scaled_exp(clamp_for_scale(x, ln2), 0); }
 
+// With no overflow to reach, the first of the two factors can be a constant.
+Value exp_of_nonpositive(Value x) {
+  const int headroom = x.format().mantissa_bits + 3, bias = x.format().bias + headroom;
+  const Value clamped = at_least(x, -bias * ln2);
+  const auto [n, biased] = exponent_of(clamped, bias);
+  return reduced_exp(reduce(clamped, n), -headroom) * power_of_two(biased);
+}
+
 Value exp2(Value x) {
   const Value clamped = clamp_for_scale(x, 1);
   const double shifter = x.format().shifter + 2 * x.format().bias;
   const Value biased = clamped + shifter;
   const Value fraction = clamped - (biased - shifter);
-  return scale(reduced_exp(fraction * ln2), biased);
+  return scale(mad(exp2_slope(fraction), fraction, 1), biased);
 }
 
 Value precise_exp(Twofold x) {
@@ -106,7 +125,7 @@ Value narrowing_exp(Value x) {
   const Value clamped = clamp(x, -128, 128);
   const auto [n, biased] = exponent_of(clamped, x.format().bias);
   const Value r = mad(n, -ln2, clamped);
-  return cast(mad(polynomial(r, fits::exp_32), r * r, r + 1) * power_of_two(biased), DType::float32);
+  return cast(mad(polynomial(r, fits::expm1_32), r * r, r + 1) * power_of_two(biased), DType::float32);
 }
 
 Value expm1(Value x) {
@@ -140,8 +159,11 @@ Value tanh(Value x) {
 // is small.
 Value erf(Value x) {
   const Value magnitude = at_most(abs(x), x.is_double() ? 6 : 4);
-  const Value log_erfc = mad(polynomial(magnitude, fits::erf_32, fits::erf_64), magnitude, -magnitude);
-  return copysign(moderate_expm1(log_erfc), x);
+  const Value slope = polynomial(magnitude, fits::erf_32, fits::erf_64);
+  const double shifter = x.format().shifter + x.format().bias;
+  const Value biased = mad(slope, magnitude, shifter);
+  const Value r = mad(slope, magnitude, shifter - biased), power = power_of_two(biased);
+  return copysign(mad(exp2_slope(r), r * power, power - 1), x);
 }
 
 }  // namespace sinter::cpu::math

@@ -14,6 +14,7 @@ inline Twofold ln2_parts(Value like) {
 
 // exponential.cpp
 Value exp(Value x);
+Value exp_of_nonpositive(Value x);
 Value exp2(Value x);
 Value expm1(Value x);
 Value sinh(Value x);

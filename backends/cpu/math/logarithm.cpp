@@ -34,6 +34,12 @@ Decomposed decompose_normal(Value x) {
 
 Decomposed decompose(Value x) {
   const Format format = x.format();
+  if (!x.is_double()) {
+    // Converting a denormal's bits normalises it, with no multiplication. Its exponent field goes negative.
+    const Value low = apply(ir::Op::min, {to_bits(x), 1 << format.mantissa_bits});
+    const int surplus = (format.bias + format.mantissa_bits - 1) << format.mantissa_bits;
+    return decompose_normal(from_bits(to_bits(x) - low + to_bits(cast(low, DType::float32)) - surplus));
+  }
   const Value denormal = x < std::ldexp(1.0, 1 - format.bias);
   const auto [e, f] = decompose_normal(select(denormal, x * std::ldexp(1.0, format.mantissa_bits), x));
   return {e - select(denormal, x.like(format.mantissa_bits), 0), f};
@@ -50,7 +56,10 @@ Value log_tail(Value f) {
 
 // `result` where x is positive and finite, and the logarithm of x in any base elsewhere.
 Value with_special_values(Value x, Value result) {
-  return select(x < 0, not_a_number, select(x == 0, -infinity, select(x < infinity, result, x)));
+  // Infinity and NaN alone are not far below any logarithm after this.
+  const Value lowered = x - (x.is_double() ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max());
+  const Value unless_negative = select(x == 0, -infinity, at_least(lowered, result));
+  return from_bits(select(x < 0, -1, to_bits(unless_negative)));
 }
 
 }  // namespace
