@@ -185,8 +185,12 @@ std::int64_t reachable_elements(const Kernel& scatter) {
   return Slots(scatter.indices, scatter.stores.front().index).count();
 }
 
+bool finds_last_first(const Kernel& kernel, const Schedule& schedule) {
+  return kernel.scatters() && schedule.atomic && kernel.stores.front().update == Combiner::last;
+}
+
 std::vector<Stage> avoid_collisions(const Kernel& scatter, const Schedule& schedule, StageBuffers& buffers) {
-  if (schedule.atomic && scatter.stores.front().update == Combiner::last) return last_wins(scatter, buffers);
+  if (finds_last_first(scatter, schedule)) return last_wins(scatter, buffers);
   if (schedule.chunks() > 1) return private_copies(scatter, schedule, buffers);
   return schedule.owners > 1 ? by_owners(scatter, schedule) : std::vector<Stage>{};
 }

@@ -8,6 +8,9 @@ namespace sinter::ir {
 // How many elements a scatter can reach.
 std::int64_t reachable_elements(const Kernel& scatter);
 
+// Whether it runs as other kernels altogether, which have schedules of their own.
+bool finds_last_first(const Kernel& kernel, const Schedule& schedule);
+
 // The stages that the schedule calls for, or none if it runs the kernel as it is.
 std::vector<Stage> avoid_collisions(const Kernel& scatter, const Schedule& schedule, StageBuffers& buffers);
 

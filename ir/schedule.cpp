@@ -2,29 +2,9 @@
 
 #include "ir/kernel.hpp"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
+#include <algorithm>
 
 namespace sinter::ir {
-namespace {
-
-std::string describe(std::string_view role, const Dimension& dimension, bool has_lanes) {
-  std::string text = fmt::format("{} {}:", role, dimension.extent);
-  const std::size_t bare = text.size();
-  const auto factor = [&](std::string_view name, std::int64_t count) {
-    if (count > 1) text += fmt::format(" {} {}", name, count);
-  };
-  factor("grid", dimension.grid());
-  factor("serial", std::min(dimension.serial, ceil_div(dimension.extent, dimension.step())));
-  factor("cluster", dimension.cluster);
-  factor("unroll", dimension.unroll);
-  factor("threads", dimension.threads);
-  factor(has_lanes ? "lanes" : "packed", dimension.width);
-  if (text.size() == bare) text.pop_back();
-  return text;
-}
-
-}  // namespace
 
 std::int64_t Schedule::chunks() const {
   std::int64_t count = 1;
@@ -56,25 +36,14 @@ Dimension dimension_of(const Kernel& kernel, std::vector<int> axes) {
   return {.axes = std::move(axes), .extent = extent};
 }
 
-std::string to_string(const Schedule& schedule) {
-  std::vector<std::string> parts;
-  for (const Dimension& dimension : schedule.parallel)
-    parts.push_back(
-        describe("parallel", dimension, !schedule.lanes_reduce && &dimension == &schedule.parallel.back()));
-  for (const Dimension& dimension : schedule.reduced)
-    parts.push_back(
-        describe("reduce", dimension, schedule.lanes_reduce && &dimension == &schedule.reduced.back()));
-  if (parts.empty()) parts.emplace_back("one point");
-  if (schedule.row_start) parts.emplace_back("realigned");
-  if (schedule.keep_rows) parts.emplace_back("keep rows");
-  if (schedule.columns_inside) parts.emplace_back("columns inside");
-  if (schedule.atomic) parts.emplace_back("atomic");
-  if (schedule.owners > 1) parts.push_back(fmt::format("owners {}", schedule.owners));
-  if (schedule.streaming) parts.emplace_back("streaming");
-  if (schedule.streaming_loads) parts.emplace_back("streaming loads");
-  if (schedule.prefetch_distance != 0)
-    parts.push_back(fmt::format("prefetch {}", schedule.prefetch_distance));
-  return fmt::to_string(fmt::join(parts, "; "));
+std::optional<Index> row_start_of(const Kernel& kernel) {
+  const std::vector<int> reduced = kernel.list(Role::reduced);
+  if (reduced.size() != 1) return std::nullopt;
+  const std::vector<Traffic> traffic = traffic_of(kernel);
+  const auto lead =
+      std::ranges::find_if(traffic, [&](const Traffic& access) { return access.stride(reduced[0]) == 1; });
+  if (lead == traffic.end() || !kernel.indices.is_affine(*lead->index)) return std::nullopt;
+  return *lead->index - Kernel::coordinate(reduced[0]);
 }
 
 }  // namespace sinter::ir

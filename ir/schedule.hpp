@@ -6,7 +6,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <vector>
 
 namespace sinter::ir {
@@ -95,6 +94,7 @@ struct Schedule {
 // A dimension of these axes, with every factor 1.
 Dimension dimension_of(const Kernel& kernel, std::vector<int> axes);
 
-std::string to_string(const Schedule& schedule);
+// Where the rows of the largest access that runs along them start, if the kernel has one reduced axis.
+std::optional<Index> row_start_of(const Kernel& kernel);
 
 }  // namespace sinter::ir

@@ -1,6 +1,7 @@
 // What a back end provides. Every member may be called from any thread.
 #pragma once
 
+#include "ir/limits.hpp"
 #include "ir/loops.hpp"
 #include "ir/machine.hpp"
 
@@ -10,6 +11,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 namespace sinter::ir {
 struct Kernel;
@@ -34,6 +36,12 @@ class Executable {
   virtual ~Executable() = default;
 };
 
+struct Launch {
+  const Executable* kernel;
+  std::vector<std::uint64_t> words;
+  std::int64_t blocks;
+};
+
 // A kind of processor to compile for, present or not. Targets live as long as the process.
 class Target {
  public:
@@ -41,8 +49,12 @@ class Target {
 
   virtual const std::string& name() const = 0;
   virtual const ir::Machine& machine() const = 0;
+  virtual ir::Limits limits() const = 0;
   // No result depends on `threads`, which is as in Queue.
   virtual ir::Schedule schedule(const ir::Kernel& kernel, int threads) const = 0;
+  // A few legal schedules that differ a little from this one, for the tuner to time.
+  virtual std::vector<ir::Schedule> candidates(const ir::Kernel& kernel,
+                                               const ir::Schedule& around) const = 0;
 
   virtual std::shared_ptr<const Executable> compile(const ir::Loops& loops) const = 0;
   virtual std::string source(const ir::Loops& loops) const = 0;
@@ -70,6 +82,12 @@ class Queue {
   // The kernel comes from this queue's target. A CPU throws the kernel's fault from here.
   virtual void launch(const Executable& kernel, std::span<const std::uint64_t> words,
                       std::int64_t blocks) = 0;
+
+  // Whether work is being recorded into a graph, so that it cannot be waited for.
+  virtual bool is_capturing() { return false; }
+  // Runs these one after another, waits for them, and gives the seconds that they took. Their faults are
+  // dropped.
+  virtual double time(std::span<const Launch> launches) = 0;
 
   // The host may reuse `from` as soon as this returns.
   virtual void upload(void* to, const void* from, std::int64_t bytes) = 0;

@@ -26,8 +26,11 @@ struct Slots {
 struct KernelDesign {
   ir::Loops loops;
   std::int64_t blocks;
-  std::vector<int> slots;  // one for each argument word
+  // Its argument words: the ids of its buffers, then the slots of its scalars.
+  std::vector<int> buffers;
+  std::vector<int> scalars;
   KernelReport report;
+  std::vector<int> slots = {};  // one for each of those, once memory is laid out
 };
 
 struct Design {
@@ -35,14 +38,19 @@ struct Design {
   std::vector<KernelDesign> kernels;
 };
 
+// As Options::schedule.
+using Chooser = std::function<std::string(const KernelReport&)>;
+
 // What a design depends on besides its graph and target.
 struct Settings {
   bool fuse = true;
   int threads = 1;
+  bool autotune = false;
+  Chooser schedule = {};
 };
 
 // The graph's inputs and scalars are bound to the first `arguments` slots.
-Design design(const ir::Graph& graph, int arguments, const Target& target, Settings settings);
+Design design(const ir::Graph& graph, int arguments, const Target& target, const Settings& settings);
 
 // Adds the design's kernels to an explanation.
 void describe(const Design& design, const Target& target, const ExplainOptions& options,

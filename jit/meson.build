@@ -3,16 +3,20 @@ jit_lib = static_library(
   files(
     'allocator.cpp',
     'design.cpp',
+    'draft.cpp',
     'exit.cpp',
     'fault.cpp',
     'kernel_cache.cpp',
     'log.cpp',
     'plan.cpp',
     'plan_cache.cpp',
+    'rehearsal.cpp',
     'temporaries.cpp',
+    'trial.cpp',
+    'tuner.cpp',
     'workers.cpp',
   ),
-  dependencies: [ir_dep, spdlog_dep, tbb_dep, threads_dep],
+  dependencies: [ir_dep, json_dep, spdlog_dep, tbb_dep, threads_dep],
   kwargs: layer,
 )
 jit_dep = declare_dependency(link_with: jit_lib, dependencies: [ir_dep, spdlog_dep, tbb_dep, threads_dep])

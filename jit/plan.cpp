@@ -1,44 +1,91 @@
 #include "jit/plan.hpp"
 
 #include "jit/counters.hpp"
+#include "jit/draft.hpp"
 #include "jit/kernel_cache.hpp"
 #include "jit/log.hpp"
+#include "jit/tuner.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <atomic>
+#include <mutex>
+
 namespace sinter::runtime {
 
-Plan::Plan(const ir::Graph& graph, int arguments, const Target& target, Settings settings,
-           const Workers& workers) {
-  Design designed = design(graph, arguments, target, settings);
-  ++counters.plans;
-  log(LogLevel::info, "planned {} nodes as {} kernels for {}", graph.size(), designed.kernels.size(),
-      target.name());
+struct Plan::Tuning {
+  std::atomic<bool> is_done = false;
+  std::mutex mutex;
+  std::optional<Draft> draft;  // until then
+  Script tuned;                // from then on
+};
 
-  std::vector<const ir::Loops*> loops;
-  for (const KernelDesign& kernel : designed.kernels) {
-    log(LogLevel::debug, "kernel of {}: {}", fmt::join(kernel.report.operators, " "), kernel.report.schedule);
-    loops.push_back(&kernel.loops);
-  }
-  std::vector<Binary> binaries = kernel_cache().find_or_compile(target, loops, workers);
-  for (std::size_t k = 0; k < binaries.size(); ++k)
-    steps_.push_back({std::move(binaries[k].executable), designed.kernels[k].blocks,
-                      std::move(designed.kernels[k].slots), std::move(binaries[k].literals)});
-  slots_ = std::move(designed.slots);
+Plan::Plan(const ir::Graph& graph, int arguments, const Target& target, const Settings& settings,
+           const Workers& workers) {
+  Draft draft(graph, arguments, target, settings);
+  ++counters.plans;
+  std::size_t launches = 0;
+  for (const Task& task : draft.tasks) launches += task.launches.size();
+  log(LogLevel::info, "planned {} nodes as {} kernels for {}", graph.size(), launches, target.name());
+
+  usual_ = compile(draft, workers);
+  if (!settings.autotune || std::ranges::all_of(draft.tasks, &Task::is_settled)) return;
+  tuning_ = std::make_shared<Tuning>();
+  tuning_->draft.emplace(std::move(draft));
 }
 
-std::vector<Allocation> Plan::run(Queue& queue, Words& words) const {
+Plan::Script Plan::compile(Draft& draft, const Workers& workers) {
+  Script script{draft.assign_slots(), {}};
+  std::vector<const ir::Loops*> loops;
+  for (const Task& task : draft.tasks) {
+    for (const KernelDesign& kernel : task.launches) {
+      log(LogLevel::debug, "kernel of {}: {}", fmt::join(kernel.report.operators, " "),
+          kernel.report.schedule);
+      loops.push_back(&kernel.loops);
+      script.steps.push_back({nullptr, kernel.blocks, kernel.slots, {}});
+    }
+  }
+  std::vector<Binary> binaries = kernel_cache().find_or_compile(draft.target, loops, workers);
+  for (std::size_t k = 0; k < binaries.size(); ++k) {
+    script.steps[k].kernel = std::move(binaries[k].executable);
+    script.steps[k].literals = std::move(binaries[k].literals);
+  }
+  return script;
+}
+
+// Other threads wait for the first, so that every run gives the same bits and none disturbs the timing.
+const Plan::Script& Plan::tuned(Queue& queue, const Words& words, const Workers& workers,
+                                const TrialLog& trial_log) const {
+  auto& [is_done, mutex, draft, script] = *tuning_;
+  if (is_done.load(std::memory_order_acquire)) return script;
+  if (queue.is_capturing()) return usual_;
+
+  std::vector<Trial> trials;
+  if (const std::scoped_lock lock(mutex); draft) {
+    trials = tune(*draft, queue, words, workers);
+    script = compile(*draft, workers);
+    draft.reset();
+    is_done.store(true, std::memory_order_release);
+  }
+  // Only now, since the host's callback may run this very plan.
+  if (trial_log)
+    for (const Trial& trial : trials) trial_log(to_json(trial));
+  return script;
+}
+
+std::vector<Allocation> Plan::run(Queue& queue, Words& words, const Workers& workers,
+                                  const TrialLog& trial_log) const {
+  const auto& [slots, steps] = tuning_ ? tuned(queue, words, workers, trial_log) : usual_;
   std::vector<Allocation> outputs;
-  for (const std::int64_t bytes : slots_.output_bytes)
+  for (const std::int64_t bytes : slots.output_bytes)
     words.push_back(bytes == 0 ? 0 : word_of(outputs.emplace_back(queue.allocate(bytes)).get()));
-  const Allocation temporaries =
-      slots_.temporary_bytes == 0 ? nullptr : queue.allocate(slots_.temporary_bytes);
-  for (const std::int64_t offset : slots_.temporary_offsets)
+  const Allocation temporaries = slots.temporary_bytes == 0 ? nullptr : queue.allocate(slots.temporary_bytes);
+  for (const std::int64_t offset : slots.temporary_offsets)
     words.push_back(word_of(temporaries.get()) + offset);
 
-  counters.launches.fetch_add(std::ssize(steps_), std::memory_order_relaxed);
-  for (const Step& step : steps_) {
+  counters.launches.fetch_add(std::ssize(steps), std::memory_order_relaxed);
+  for (const Step& step : steps) {
     Words arguments;
     for (const int slot : step.slots) arguments.push_back(words[slot]);
     for (const std::uint64_t literal : step.literals) arguments.push_back(literal);

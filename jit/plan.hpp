@@ -9,18 +9,23 @@
 
 namespace sinter::runtime {
 
+class Draft;
+
 using Words = SmallVector<std::uint64_t, 32>;
+using TrialLog = decltype(Options::trial_log);
 
 inline std::uint64_t word_of(const void* address) { return reinterpret_cast<std::uintptr_t>(address); }
 
 class Plan {
  public:
-  Plan(const ir::Graph& graph, int arguments, const Target& target, Settings settings,
+  Plan(const ir::Graph& graph, int arguments, const Target& target, const Settings& settings,
        const Workers& workers);
 
   // Takes the argument words, and gives memory for each output that is not written in place. All memory is
-  // allocated before anything runs, so running out of it changes nothing.
-  std::vector<Allocation> run(Queue& queue, Words& words) const;
+  // allocated before anything runs, so running out of it changes nothing. The last two serve the run that
+  // tunes the plan.
+  std::vector<Allocation> run(Queue& queue, Words& words, const Workers& workers,
+                              const TrialLog& trial_log) const;
 
  private:
   struct Step {
@@ -29,9 +34,18 @@ class Plan {
     std::vector<int> slots;
     std::vector<std::uint64_t> literals;  // the words that follow those from slots
   };
+  struct Script {
+    Slots slots;
+    std::vector<Step> steps;
+  };
+  struct Tuning;
 
-  Slots slots_;
-  std::vector<Step> steps_;
+  static Script compile(Draft& draft, const Workers& workers);
+  const Script& tuned(Queue& queue, const Words& words, const Workers& workers,
+                      const TrialLog& trial_log) const;
+
+  Script usual_;
+  std::shared_ptr<Tuning> tuning_;  // null if there is nothing to tune
 };
 
 }  // namespace sinter::runtime

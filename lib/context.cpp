@@ -12,6 +12,21 @@ namespace {
 
 constinit thread_local detail::ContextImpl* scoped_context = nullptr;
 
+constinit std::atomic<std::int64_t> next_scheduler = 2;
+
+// A call of a context's schedule callback that is under way on this thread.
+struct Asking {
+  explicit Asking(const detail::ContextImpl* context)
+      : context(context), outer(std::exchange(innermost, this)) {}
+  Asking(const Asking&) = delete;
+  Asking& operator=(const Asking&) = delete;
+  ~Asking() { innermost = outer; }
+
+  static inline constinit thread_local const Asking* innermost = nullptr;
+  const detail::ContextImpl* context;
+  const Asking* outer;
+};
+
 // Null if it was left out of the build.
 runtime::Backend* backend_of(DeviceType type) {
 #ifdef SINTER_WITH_CUDA
@@ -27,6 +42,30 @@ void for_each_backend(Visit visit) {
 }
 
 }  // namespace
+
+detail::ContextImpl::ContextImpl(const Options& options)
+    : options(options),
+      workers(options),
+      scheduler_(options.schedule ? next_scheduler++ : int{options.autotune}) {}
+
+bool detail::ContextImpl::is_in_callback() const {
+  for (const Asking* call = Asking::innermost; call != nullptr; call = call->outer)
+    if (call->context == this) return true;
+  return false;
+}
+
+runtime::Settings detail::ContextImpl::settings_for(Device device) {
+  runtime::Settings settings{.fuse = options.fuse, .threads = queue(device).threads()};
+  if (scheduler() == 0) return settings;
+  settings.autotune = options.autotune;
+  if (options.schedule) {
+    settings.schedule = [this](const KernelReport& kernel) {
+      const Asking asking(this);
+      return options.schedule(kernel);
+    };
+  }
+  return settings;
+}
 
 runtime::Queue& detail::ContextImpl::queue(Device device) {
   if (device.ordinal() < 0 || device.ordinal() >= max_gpus)

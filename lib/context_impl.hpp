@@ -8,6 +8,7 @@
 #include <sinter/context.hpp>
 #include <sinter/device.hpp>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <memory>
@@ -16,7 +17,7 @@
 namespace sinter::detail {
 
 struct ContextImpl : std::enable_shared_from_this<ContextImpl> {
-  explicit ContextImpl(const Options& options) : options(options), workers(options) {}
+  explicit ContextImpl(const Options& options);
 
   // Opened on first use. Throws DeviceError if the device is not there.
   runtime::Queue& queue(Device device);
@@ -27,12 +28,16 @@ struct ContextImpl : std::enable_shared_from_this<ContextImpl> {
       if (runtime::Queue* queue = slot.load(std::memory_order_acquire)) visit(*queue);
   }
 
-  runtime::Settings settings_for(Device device) { return {options.fuse, queue(device).threads()}; }
+  runtime::Settings settings_for(Device device);
+
+  // Who chooses schedules: 0 for the heuristics, 1 for the tuner, and a number of its own for a context with
+  // a callback. Work that the callback itself asks for is left to the heuristics, or it would never end.
+  std::int64_t scheduler() const { return scheduler_ > 1 && is_in_callback() ? 0 : scheduler_; }
 
   // All in the options that a plan depends on.
   std::int64_t fingerprint() const {
-    const std::int64_t threads = options.executor ? workers.concurrency() : options.threads;
-    return threads << 8 | static_cast<int>(options.cpu_isa) << 1 | int{options.fuse};
+    const std::int64_t threads = std::min(options.executor ? workers.concurrency() : options.threads, 0xffff);
+    return scheduler() << 24 | threads << 8 | static_cast<int>(options.cpu_isa) << 1 | int{options.fuse};
   }
 
   const Options options;
@@ -41,6 +46,9 @@ struct ContextImpl : std::enable_shared_from_this<ContextImpl> {
  private:
   static constexpr int max_gpus = 64;
 
+  bool is_in_callback() const;
+
+  const std::int64_t scheduler_;
   // The CPU's, then each GPU's.
   std::array<std::atomic<runtime::Queue*>, 1 + max_gpus> open_{};
   std::mutex mutex_;

@@ -103,14 +103,15 @@ std::vector<runtime::Allocation> run(Piece& piece, Device device) {
   detail::ContextImpl& context = current_context();
   runtime::Queue& queue = context.queue(device);
   const runtime::Settings settings = context.settings_for(device);
-  Key key{reinterpret_cast<std::intptr_t>(&queue.target()), int{settings.fuse}, settings.threads};
+  Key key{reinterpret_cast<std::intptr_t>(&queue.target()), int{settings.fuse}, settings.threads,
+          context.scheduler()};
   piece.graph.append_to(key);
   const auto plan = lazy_plans().find_or_make<runtime::Plan>(key, [&] {
     return runtime::Plan(piece.graph, static_cast<int>(piece.words.size()), queue.target(), settings,
                          context.workers);
   });
   for (const Memory& input : piece.inputs) announce(input, runtime::Use::read);
-  return plan->run(queue, piece.words);
+  return plan->run(queue, piece.words, context.workers, context.options.trial_log);
 }
 
 void evaluate(Name name, std::span<Storage* const> storages) {

@@ -102,7 +102,8 @@ class PlanTable::Impl {
       const runtime::Words& constants = function.piece->words;
       for (std::size_t word = bindings.words.size(); word < constants.size(); ++word)
         bindings.words.push_back(constants[word]);
-      memory = compiled->plan->run(context.queue(function.device), bindings.words);
+      memory = compiled->plan->run(context.queue(function.device), bindings.words, context.workers,
+                                   context.options.trial_log);
     }
     if (!function.results.empty() || !function.lengths.empty())
       function.make_results(bindings.inputs, std::move(memory), call.results);

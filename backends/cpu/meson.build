@@ -12,6 +12,7 @@ cpu_lib = static_library(
   'sinter_cpu',
   files(
     'backend.cpp',
+    'candidates.cpp',
     'compiler.cpp',
     'evaluate.cpp',
     'heuristics.cpp',

@@ -6,6 +6,7 @@
 #include "jit/workers.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <mutex>
 
 namespace sinter::cpu {
@@ -44,10 +45,14 @@ class Queue final : public runtime::Queue {
 
   void launch(const runtime::Executable& kernel, std::span<const std::uint64_t> words,
               std::int64_t blocks) override {
-    const auto& program = static_cast<const Program&>(kernel);
-    const runtime::Fault fault =
-        blocks < 2 ? run(program, words, 0, blocks) : run_on_threads(program, words, blocks);
-    if (fault.kind != 0) runtime::raise(fault);
+    if (const runtime::Fault fault = run_blocks(kernel, words, blocks); fault.kind != 0)
+      runtime::raise(fault);
+  }
+
+  double time(std::span<const runtime::Launch> launches) override {
+    const auto start = std::chrono::steady_clock::now();
+    for (const auto& [kernel, words, blocks] : launches) run_blocks(*kernel, words, blocks);
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   }
 
   void upload(void* to, const void* from, std::int64_t bytes) override { copy(to, from, bytes); }
@@ -67,6 +72,12 @@ class Queue final : public runtime::Queue {
   void check() override {}
 
  private:
+  runtime::Fault run_blocks(const runtime::Executable& kernel, std::span<const std::uint64_t> words,
+                            std::int64_t blocks) {
+    const auto& program = static_cast<const Program&>(kernel);
+    return blocks < 2 ? run(program, words, 0, blocks) : run_on_threads(program, words, blocks);
+  }
+
   // The lowest block's fault wins, so that the error does not depend on the number of threads.
   [[gnu::noinline]] runtime::Fault run_on_threads(const Program& program,
                                                   std::span<const std::uint64_t> words, std::int64_t blocks) {

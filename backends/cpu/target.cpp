@@ -1,7 +1,9 @@
 #include "backends/cpu/target.hpp"
 
+#include "backends/cpu/candidates.hpp"
 #include "backends/cpu/compiler.hpp"
 #include "backends/cpu/interpreter.hpp"
+#include "backends/cpu/limits.hpp"
 #include "backends/cpu/program.hpp"
 #include "ir/float_mode.hpp"
 
@@ -64,8 +66,12 @@ class Target : public runtime::Target {
 
   const std::string& name() const override { return name_; }
   const ir::Machine& machine() const override { return cpu::machine(); }
+  ir::Limits limits() const override { return cpu::limits; }
   ir::Schedule schedule(const ir::Kernel& kernel, int threads) const override {
     return choose_schedule(kernel, isa_.unit, threads);
+  }
+  std::vector<ir::Schedule> candidates(const ir::Kernel& kernel, const ir::Schedule& around) const override {
+    return cpu::candidates(kernel, around);
   }
 
  protected:

@@ -1,10 +1,12 @@
 // The CUDA back end: a target for each architecture, and the GPUs that have been started.
 #include "backends/cuda/backend.hpp"
 
+#include "backends/cuda/candidates.hpp"
 #include "backends/cuda/compiler.hpp"
 #include "backends/cuda/executable.hpp"
 #include "backends/cuda/gpu.hpp"
 #include "backends/cuda/heuristics.hpp"
+#include "backends/cuda/limits.hpp"
 #include "backends/cuda/printer.hpp"
 #include "backends/cuda/queue.hpp"
 #include "jit/log.hpp"
@@ -37,8 +39,12 @@ class Target final : public runtime::Target {
 
   const std::string& name() const override { return name_; }
   const ir::Machine& machine() const override { return cuda::machine(); }
+  ir::Limits limits() const override { return cuda::limits(architecture_); }
   ir::Schedule schedule(const ir::Kernel& kernel, int /*threads*/) const override {
     return choose_schedule(kernel, architecture_);
+  }
+  std::vector<ir::Schedule> candidates(const ir::Kernel& kernel, const ir::Schedule& around) const override {
+    return cuda::candidates(kernel, around, architecture_);
   }
 
   std::shared_ptr<const runtime::Executable> compile(const ir::Loops& loops) const override {

@@ -21,6 +21,7 @@ namespace sinter::cuda {
   X(cuDriverGetVersion, 2020)                 \
   X(cuEventCreate, 2000)                      \
   X(cuEventDestroy, 4000)                     \
+  X(cuEventElapsedTime, 2000)                 \
   X(cuEventQuery, 2000)                       \
   X(cuEventRecord, 2000)                      \
   X(cuEventSynchronize, 2000)                 \

@@ -8,6 +8,7 @@ cuda_lib = static_library(
   files(
     'backend.cpp',
     'block.cpp',
+    'candidates.cpp',
     'capture.cpp',
     'compiler.cpp',
     'driver.cpp',

@@ -32,6 +32,25 @@ class StreamLease {
   std::shared_ptr<Stream> stream_;
 };
 
+// It needs a Scope for as long as it lives.
+class Timestamp {
+ public:
+  Timestamp() { driver().cuEventCreate(&event_, CU_EVENT_DEFAULT); }
+  Timestamp(const Timestamp&) = delete;
+  Timestamp& operator=(const Timestamp&) = delete;
+  ~Timestamp() { driver().cuEventDestroy.unchecked(event_); }
+
+  void record(CUstream stream) const { driver().cuEventRecord(event_, stream); }
+  double seconds_since(const Timestamp& earlier) const {
+    float milliseconds = 0;
+    driver().cuEventElapsedTime(&milliseconds, earlier.event_, event_);
+    return milliseconds * 1e-3;
+  }
+
+ private:
+  CUevent event_ = nullptr;
+};
+
 class Queue final : public runtime::Queue {
  public:
   Queue(Gpu& gpu, const runtime::Target& target, const Options& options)
@@ -41,9 +60,7 @@ class Queue final : public runtime::Queue {
         stream_(gpu, options.stream) {
     const Scope scope(gpu_.context());
     gpu_.reaper().poll();
-    runtime::Fault* const word = gpu_.take_fault_word();
-    fault_ = Block::make(gpu_, word, {}, [&gpu, word](CUstream) { gpu.return_fault_word(word); });
-    Block::of(fault_).use_on(stream_.get(), runtime::Use::write);
+    fault_ = new_fault_word();
   }
 
   const runtime::Target& target() const override { return target_; }
@@ -94,6 +111,25 @@ class Queue final : public runtime::Queue {
         gpu_, stream_->handle(), recording ? capture_of(*recording).get() : nullptr, words, blocks, &fault());
   }
 
+  bool is_capturing() override {
+    const Scope scope(gpu_.context());
+    return stream_->begin_work().has_value();
+  }
+
+  double time(std::span<const runtime::Launch> launches) override {
+    const Scope scope(gpu_.context());
+    refuse_capture("tuning");
+    const runtime::Allocation unheard = new_fault_word();
+    const Timestamp start, stop;
+    start.record(stream_->handle());
+    for (const auto& [kernel, words, blocks] : launches)
+      static_cast<const Executable*>(kernel)->launch(gpu_, stream_->handle(), nullptr, words, blocks,
+                                                     static_cast<runtime::Fault*>(unheard.get()));
+    stop.record(stream_->handle());
+    wait();
+    return stop.seconds_since(start);
+  }
+
   void upload(void* to, const void* from, std::int64_t bytes) override {
     if (bytes == 0) return;
     const Scope scope(gpu_.context());
@@ -140,6 +176,14 @@ class Queue final : public runtime::Queue {
  private:
   Device device() const { return Device::cuda(gpu_.info().ordinal); }
   runtime::Fault& fault() const { return *static_cast<runtime::Fault*>(fault_.get()); }
+
+  runtime::Allocation new_fault_word() {
+    runtime::Fault* const word = gpu_.take_fault_word();
+    runtime::Allocation block =
+        Block::make(gpu_, word, {}, [&gpu = gpu_, word](CUstream) { gpu.return_fault_word(word); });
+    Block::of(block).use_on(stream_.get(), runtime::Use::write);
+    return block;
+  }
 
   runtime::Allocation allocate_from(std::shared_ptr<Allocator> allocator, std::int64_t bytes, CUstream stream,
                                     const Block::Origin& origin) {

@@ -1,0 +1,246 @@
+#include "ir/schedule_check.hpp"
+
+#include "ir/collisions.hpp"
+#include "ir/kernel.hpp"
+#include "ir/schedule_text.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+namespace sinter::ir {
+namespace {
+
+// Any kernel may have a few copies of its code, however long that is.
+constexpr double free_copies = 4;
+constexpr double max_copies = 1024;
+// How many times as long as its extent needs a loop may be.
+constexpr double max_idle_turns = 1 << 20;
+constexpr double max_partials = 0x1p48;
+// The longest float32 sum that does without a float64 total.
+constexpr double max_swept_turns = 4096;
+
+template <class... Arguments>
+void require(bool holds, fmt::format_string<Arguments...> rule, Arguments&&... arguments) {
+  if (!holds) throw ValueError(fmt::format(rule, std::forward<Arguments>(arguments)...));
+}
+
+// In floating point, which no factors can overflow.
+template <class Factor>
+double product_of(std::span<const Dimension> dimensions, Factor factor) {
+  double all = 1;
+  for (const Dimension& dimension : dimensions) all *= static_cast<double>(std::invoke(factor, dimension));
+  return all;
+}
+
+std::int64_t turns_of(const Dimension& dimension) { return ceil_div(dimension.extent, dimension.step()); }
+
+class Checker {
+ public:
+  Checker(const Schedule& schedule, const Kernel& kernel, const Limits& limits)
+      : schedule_(schedule), kernel_(kernel), limits_(limits), all_(schedule.parallel) {
+    all_.insert(all_.end(), schedule.reduced.begin(), schedule.reduced.end());
+  }
+
+  // Each group of rules relies on those before it.
+  void run() const {
+    axes();
+    lanes();
+    threads();
+    code();
+    loops();
+    if (schedule_.chunks() > 1) chunks();
+    if (kernel_.scans() || (kernel_.scatters() && !schedule_.atomic)) order();
+    if (schedule_.row_start) realigned();
+    if (schedule_.keep_rows) require(limits_.scratch_bytes > 0, "keep rows needs a CPU's scratch memory");
+    if (schedule_.columns_inside) columns_inside();
+    if (schedule_.owners > 1) owners();
+    if (schedule_.prefetch_distance != 0) prefetch();
+  }
+
+ private:
+  const Dimension& row() const { return schedule_.reduced.back(); }
+  const Dimension& with_lanes() const { return schedule_.lanes_reduce ? row() : schedule_.parallel.back(); }
+  std::span<const Dimension> outer_reduced() const {
+    return std::span(schedule_.reduced).first(std::max<std::size_t>(schedule_.reduced.size(), 1) - 1);
+  }
+
+  void axes() const {
+    std::vector<int> uses(kernel_.axes.size());
+    for (const bool reduced : {false, true}) {
+      for (const Dimension& dimension : reduced ? schedule_.reduced : schedule_.parallel) {
+        for (const int axis : dimension.axes) {
+          const bool is_reduced = kernel_.axes[axis].role == Role::reduced;
+          require(is_reduced == reduced || (is_reduced && schedule_.atomic),
+                  "axis {} is {}, and so must its dimension be", axis_name(axis),
+                  is_reduced ? "reduced" : "parallel");
+          ++uses[axis];
+        }
+      }
+    }
+    for (int axis = 0; axis < std::ssize(uses); ++axis)
+      require(uses[axis] == 1, "each axis must be in one dimension, but {} is in {}", axis_name(axis),
+              uses[axis]);
+  }
+
+  void lanes() const {
+    require(all_.empty() || !(schedule_.lanes_reduce ? schedule_.reduced : schedule_.parallel).empty(),
+            "a dimension must have the lanes");
+    const int lanes = schedule_.lanes();
+    require(std::has_single_bit<unsigned>(lanes) && lanes <= limits_.lanes,
+            "lanes must be a power of two up to {}, not {}", limits_.lanes, lanes);
+  }
+
+  void threads() const {
+    const double threads = product_of(all_, &Dimension::threads);
+    require(threads <= limits_.threads, "a block has {} threads, but the target allows {}", threads,
+            limits_.threads);
+    require(threads == 1 || static_cast<int>(threads) % warp_size == 0,
+            "a block has {} threads, which is not a multiple of {}", threads, warp_size);
+    const double cluster = product_of(all_, &Dimension::cluster);
+    require(cluster <= limits_.cluster, "a cluster has {} blocks, but the target allows {}", cluster,
+            limits_.cluster);
+    require(cluster == 1 || (schedule_.lanes_reduce && row().cluster == cluster),
+            "only a reduced dimension that has the lanes may have a cluster");
+    require(cluster == 1 || !kernel_.scans(), "a scan cannot have a cluster");
+    require(product_of(outer_reduced(), &Dimension::threads) == 1,
+            "of the reduced dimensions, only the last may have threads");
+    if (schedule_.reduced.empty() || row().threads == 1) return;
+    const int side_by_side =
+        schedule_.lanes_reduce ? row().threads : static_cast<int>(threads) / row().threads;
+    require(side_by_side % warp_size == 0 || warp_size % side_by_side == 0,
+            "where threads share a reduction, those on the side of the lanes must be a factor or a multiple "
+            "of {}, but they are {}",
+            warp_size, side_by_side);
+  }
+
+  void code() const {
+    const double copies = product_of(all_, [&](const Dimension& dimension) {
+      const bool has_tail = schedule_.tail != Tail::masked && dimension.step() > 1;
+      const bool has_lanes = dimension.axes == with_lanes().axes;
+      return dimension.unroll * (has_lanes ? 1 : dimension.width) + (has_tail ? 1 : 0);
+    });
+    const auto each = static_cast<double>(schedule_.lanes() * std::max<std::int64_t>(kernel_.work(), 1));
+    const double most =
+        std::clamp(std::floor(static_cast<double>(limits_.code) / each), free_copies, max_copies);
+    require(copies <= most,
+            "unroll, packed and tails make {} copies of the code, but {} is the most for this kernel", copies,
+            most);
+  }
+
+  void loops() const {
+    const auto idle = [](const Dimension& dimension) {
+      return ceil_div(dimension.serial, turns_of(dimension));
+    };
+    require(
+        std::max(product_of(schedule_.parallel, idle), product_of(schedule_.reduced, idle)) <= max_idle_turns,
+        "serial is more than {} times what the extents need", max_idle_turns);
+    const double blocks =
+        schedule_.owners * product_of(all_, [](const Dimension& d) { return d.grid() * d.cluster; });
+    require(blocks <= static_cast<double>(highest(DType::int32)),
+            "there are {} blocks, but a launch can have {}", blocks, highest(DType::int32));
+  }
+
+  void chunks() const {
+    const std::int64_t chunks = schedule_.chunks(), length = kernel_.points(Role::reduced);
+    require(!kernel_.reads_back(),
+            "the kernel reads a reduction back into its row, so the reduced grid must be 1, not {}", chunks);
+    // Or else combining chunks would never end.
+    require(chunks <= ceil_div(length, 2),
+            "a reduction of {} may have up to {} chunks, but the grid makes {}", length, ceil_div(length, 2),
+            chunks);
+    const std::int64_t results =
+        kernel_.scatters() ? reachable_elements(kernel_) : kernel_.points(Role::parallel);
+    require(static_cast<double>(chunks) * static_cast<double>(results) <= max_partials,
+            "{} chunks of {} results each would fit no memory", chunks, results);
+    require(!kernel_.scatters() || kernel_.stores.front().update != Combiner::last,
+            "a scatter that keeps the last update cannot have a reduced grid");
+  }
+
+  void order() const {
+    const std::string_view what = kernel_.scans() ? "a scan" : "a scatter";
+    std::vector<int> axes;
+    bool has_looped = false;
+    for (const Dimension& dimension : schedule_.reduced) {
+      axes.insert(axes.end(), dimension.axes.begin(), dimension.axes.end());
+      require(!kernel_.scans() || !has_looped || dimension.grid() == 1,
+              "a scan's chunks must be unbroken, so no reduced grid may lie inside a serial loop");
+      has_looped |= dimension.serial > 1;
+    }
+    require(std::ranges::is_sorted(axes), "{} must take its reduced axes in order", what);
+    require(product_of(outer_reduced(), &Dimension::step) == 1,
+            "{} goes in order, so only its last reduced dimension may take several points at a time", what);
+  }
+
+  void realigned() const {
+    require(!kernel_.scans() && !kernel_.scatters(), "a scan or a scatter cannot be realigned");
+    require(schedule_.lanes_reduce && row().width > 1, "realigned needs lanes along the reduced axis");
+    require(row().threads >= row().width && row().extent >= row().width,
+            "realigned needs as many threads and elements in a row as lanes, but has {} and {} for {}",
+            row().threads, row().extent, row().width);
+  }
+
+  void columns_inside() const {
+    require(limits_.scratch_bytes > 0, "columns inside needs a CPU's scratch memory");
+    require(!schedule_.reduced.empty() && !schedule_.lanes_reduce,
+            "columns inside needs a reduced dimension, and the lanes in a parallel one");
+    require(!kernel_.reads_back() && !schedule_.keep_rows,
+            "columns inside makes one pass, so it cannot read a reduction back or keep rows");
+    require(product_of(schedule_.parallel, &Dimension::step) == schedule_.lanes(),
+            "with columns inside, no parallel dimension may be unrolled or packed");
+    require(schedule_.tail != Tail::scalar, "columns inside cannot have a scalar tail");
+    const auto may_drift = [](const Value& value) {
+      return value.kind == ValueKind::reduce && drifts(value.combiner) && value.dtype == DType::float32;
+    };
+    const double turns =
+        product_of(schedule_.reduced, [](const Dimension& d) { return std::min(d.serial, turns_of(d)); });
+    require(turns <= max_swept_turns || std::ranges::none_of(kernel_.values, may_drift),
+            "with columns inside, a float32 sum drifts after {} serial turns, and this one has {}",
+            max_swept_turns, turns);
+  }
+
+  void owners() const {
+    const auto is_value = [&](Term term) { return kernel_.indices[term.atom].kind == Atom::Kind::value; };
+    require(kernel_.scatters() && !schedule_.atomic &&
+                std::ranges::any_of(kernel_.stores.front().index.terms, is_value),
+            "only a scatter by computed indices, on a CPU, has owners");
+    require(schedule_.chunks() == 1, "a scatter cannot have both owners and a reduced grid");
+  }
+
+  // Only the last lane is tested against the end of the axis.
+  void prefetch() const {
+    const std::vector<int>& axes = with_lanes().axes;
+    require(axes.size() == 1 || std::ranges::count(axes, schedule_.prefetch_axis) == 0,
+            "prefetch cannot go along {}, which shares the lanes with another axis",
+            axis_name(schedule_.prefetch_axis));
+  }
+
+  const Schedule& schedule_;
+  const Kernel& kernel_;
+  const Limits& limits_;
+  std::vector<Dimension> all_;
+};
+
+}  // namespace
+
+void check(const Schedule& schedule, const Kernel& kernel, const Limits& limits) {
+  Checker(schedule, kernel, limits).run();
+}
+
+void check(const Loops& loops, const Limits& limits) {
+  for (const Space space : {Space::shared, Space::scratch}) {
+    const bool is_shared = space == Space::shared;
+    const std::int64_t most = is_shared ? limits.shared_bytes : limits.scratch_bytes;
+    double bytes = 0;
+    for (const LoopBuffer& buffer : loops.buffers)
+      if (buffer.space == space)
+        bytes += std::ceil(static_cast<double>(buffer.word_or_count) * bytes_of(buffer.dtype) / 16) * 16;
+    require(bytes <= static_cast<double>(most),
+            "a block takes {} bytes of {} memory, but the target allows {}", bytes,
+            is_shared ? "shared" : "scratch", most);
+  }
+}
+
+}  // namespace sinter::ir

@@ -1,0 +1,216 @@
+#include "jit/draft.hpp"
+
+#include "ir/collisions.hpp"
+#include "ir/fusion.hpp"
+#include "ir/lower/lower.hpp"
+#include "ir/schedule_check.hpp"
+#include "ir/schedule_text.hpp"
+#include "ir/split.hpp"
+#include "jit/temporaries.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+
+namespace sinter::runtime {
+namespace {
+
+std::int64_t checked_bytes(const ir::Graph& graph, ir::NodeId id) {
+  if (graph.elements(id) > max_allocation / ir::bytes_of(graph[id].dtype))
+    throw MemoryError(fmt::format("out of memory: a result has {} elements of {}", graph.elements(id),
+                                  ir::info(graph[id].dtype).name));
+  return graph.bytes(id);
+}
+
+// Loads of one buffer mostly overlap, as in a stencil, so together they count as no more than all of it.
+void count_bytes(const ir::Kernel& kernel, KernelReport& report) {
+  report.bytes_read = report.bytes_written = 0;
+  std::map<int, std::pair<std::int64_t, ir::Range>> reads;
+  for (const ir::Traffic& access : ir::traffic_of(kernel)) {
+    if (access.is_store) {
+      report.bytes_written += access.bytes;
+      continue;
+    }
+    const ir::Range range = kernel.indices.range(*access.index);
+    auto& [bytes, reach] = reads.try_emplace(access.buffer, 0, range).first->second;
+    reach = reach.hull(range);
+    bytes = std::min(bytes + access.bytes, reach.size() * access.element_bytes);
+  }
+  for (const auto& [buffer, read] : reads) report.bytes_read += read.first;
+}
+
+KernelReport report_of(const ir::Graph& graph, const ir::FusedKernel& fused) {
+  const auto only_copies = [&](ir::NodeId id) {
+    const ir::Node& node = graph[id];
+    return node.kind == ir::NodeKind::map && node.op == ir::Op::cast &&
+           graph[node.operands[0].node].dtype == node.dtype;
+  };
+  KernelReport report;
+  for (const ir::NodeId id : fused.nodes) {
+    if (!only_copies(id)) report.operators.emplace_back(graph[id].name());
+  }
+  if (report.operators.empty()) report.operators.emplace_back("copy");
+  for (const ir::Cut& cut : fused.cuts) {
+    report.cuts.push_back(fmt::format(
+        "after {}: {}", only_copies(cut.source) ? "copy" : graph[cut.source].name(), cut.why_apart));
+    if (!cut.why_stored.empty() && cut.why_stored != cut.why_apart)
+      report.cuts.back() += fmt::format(", and {}", cut.why_stored);
+  }
+  for (const ir::IndexHandling& index : fused.indices)
+    report.indices.push_back(
+        {std::string(name_of(index.operation)), index.extent, index.wraps, index.checked, index.direct});
+  return report;
+}
+
+KernelReport report_of(const ir::Stage& stage, const KernelReport& original) {
+  KernelReport report = stage.name.empty() ? original : KernelReport{};
+  if (!stage.name.empty()) report.operators = {stage.name};
+  if (!stage.why.empty()) report.cuts = {stage.why};
+  return report;
+}
+
+KernelDesign lower(const ir::Kernel& kernel, const ir::Schedule& schedule, KernelReport report) {
+  if (schedule.blocks() > ir::highest(DType::int32))
+    throw MemoryError(fmt::format("out of memory: a result of {} elements is more than one launch can cover",
+                                  kernel.points(ir::Role::parallel)));
+  auto [loops, scalars] = ir::lower(kernel, schedule);
+  count_bytes(kernel, report);
+  std::vector<int> buffers;
+  for (const ir::Buffer& buffer : kernel.buffers) buffers.push_back(buffer.id);
+  return {std::move(loops), schedule.blocks(), std::move(buffers), std::move(scalars), std::move(report)};
+}
+
+bool is_blank(std::string_view text) { return text.find_first_not_of(" \t\r\n;") == std::string_view::npos; }
+
+}  // namespace
+
+Draft::Draft(const ir::Graph& graph, int arguments, const Target& target, const Settings& settings)
+    : Draft(graph, ir::fuse(graph, target.machine(), settings.fuse), target, settings) {
+  slots_.arguments = arguments;
+}
+
+Draft::Draft(const ir::Graph& graph, ir::Fusion fusion, const Target& target, const Settings& settings)
+    : target(target),
+      threads(settings.threads),
+      arrays_(fusion.buffer_ids),
+      stage_buffers_(fusion.buffer_ids) {
+  tasks.reserve(fusion.kernels.size());
+  for (ir::FusedKernel& fused : fusion.kernels)
+    add_task(std::move(fused.kernel), report_of(graph, fused), settings.schedule);
+
+  for (const Task& task : tasks)
+    for (const ir::Buffer& buffer : task.kernel.buffers)
+      if (buffer.id < graph.size()) arrays_[buffer.id].bytes = checked_bytes(graph, buffer.id);
+  for (ir::NodeId id = 0; id < graph.size(); ++id)
+    if (graph[id].kind == ir::NodeKind::input) arrays_[id].argument = static_cast<int>(graph[id].number);
+  for (std::size_t k = 0; k < fusion.outputs.size(); ++k) {
+    Array& array = arrays_[fusion.outputs[k]];
+    const bool in_place = array.argument >= 0 || array.output >= 0;
+    if (!in_place) array = {.bytes = checked_bytes(graph, graph.outputs[k]), .output = static_cast<int>(k)};
+    slots_.output_bytes.push_back(in_place ? 0 : array.bytes);
+  }
+}
+
+void Draft::add_task(ir::Kernel kernel, KernelReport report, const Chooser& choose) {
+  const ir::Schedule usual = target.schedule(kernel, threads);
+  if (ir::finds_last_first(kernel, usual)) {
+    for (ir::Stage& stage : ir::avoid_collisions(kernel, usual, stage_buffers_))
+      add_task(std::move(stage.kernel), report_of(stage, report), choose);
+    return;
+  }
+  Task& task = tasks.emplace_back(Task{std::move(kernel), std::move(report)});
+  const Chooser noting = [&](const KernelReport& shown) {
+    std::string text = choose(shown);
+    task.is_settled |= !is_blank(text);
+    return text;
+  };
+  add_launches(task.kernel, usual, task.report, choose ? noting : Chooser{}, task.launches);
+}
+
+std::vector<KernelDesign> Draft::launches_of(const Task& task, std::string schedule) {
+  std::vector<KernelDesign> launches;
+  const auto only_first = [&](const KernelReport&) { return std::exchange(schedule, {}); };
+  add_launches(task.kernel, target.schedule(task.kernel, threads), task.report, only_first, launches);
+  return launches;
+}
+
+void Draft::add_launches(const ir::Kernel& kernel, ir::Schedule schedule, KernelReport report,
+                         const Chooser& choose, std::vector<KernelDesign>& launches) {
+  report.schedule = to_string(schedule, kernel);
+  if (choose) count_bytes(kernel, report);
+  const std::string text = choose ? choose(report) : "";
+  const auto if_manual = [&](const auto& work) {
+    try {
+      if (!is_blank(text)) work();
+    } catch (const ValueError& broken) {
+      throw ValueError(
+          fmt::format(R"(schedule "{}" is refused for the kernel of {}: {}. Its default is "{}")", text,
+                      fmt::join(report.operators, ", "), broken.what(), report.schedule));
+    }
+  };
+  std::string chosen = report.schedule;
+  if_manual([&] {
+    schedule = ir::parse_schedule(text, kernel, schedule);
+    ir::check(schedule, kernel, target.limits());
+    chosen = to_string(schedule, kernel);
+  });
+  const auto add = [&](const ir::Kernel& scheduled, const ir::Schedule& its_schedule, KernelReport own) {
+    own.schedule = chosen;
+    launches.push_back(lower(scheduled, its_schedule, std::move(own)));
+    if_manual([&] { ir::check(launches.back().loops, target.limits()); });
+  };
+
+  std::vector<ir::Stage> stages;
+  if (kernel.scatters()) {
+    stages = ir::avoid_collisions(kernel, schedule, stage_buffers_);
+  } else if (schedule.chunks() > 1) {
+    stages = ir::split_rows(kernel, schedule, stage_buffers_);
+  }
+  if (stages.empty()) add(kernel, schedule, report);
+  for (const ir::Stage& stage : stages) {
+    if (stage.schedule) {
+      add(stage.kernel, *stage.schedule, report_of(stage, report));
+    } else {
+      add_launches(stage.kernel, target.schedule(stage.kernel, threads), report_of(stage, report), choose,
+                   launches);
+    }
+  }
+}
+
+Draft::Array Draft::array(int buffer) const {
+  return buffer < std::ssize(arrays_) ? arrays_[buffer] : Array{.bytes = stage_buffers_.bytes(buffer)};
+}
+
+Slots Draft::assign_slots() {
+  const int first_temporary = slots_.arguments + static_cast<int>(slots_.output_bytes.size());
+  std::vector<int> temporary_of(stage_buffers_.end_id(), -1);
+  std::vector<Lifetime> temporaries;
+  int step = 0;
+  const auto slot_of = [&](int buffer) {
+    const auto [bytes, argument, output] = array(buffer);
+    if (argument >= 0) return argument;
+    if (output >= 0) return slots_.arguments + output;
+    int& temporary = temporary_of[buffer];
+    if (temporary < 0) {
+      temporary = static_cast<int>(temporaries.size());
+      temporaries.push_back({bytes, step, step});
+    }
+    temporaries[temporary].last_step = step;
+    return first_temporary + temporary;
+  };
+  for (Task& task : tasks) {
+    for (KernelDesign& launch : task.launches) {
+      launch.slots.clear();
+      for (const int buffer : launch.buffers) launch.slots.push_back(slot_of(buffer));
+      launch.slots.insert(launch.slots.end(), launch.scalars.begin(), launch.scalars.end());
+      ++step;
+    }
+  }
+  Slots slots = slots_;
+  std::tie(slots.temporary_offsets, slots.temporary_bytes) = place_temporaries(temporaries);
+  return slots;
+}
+
+}  // namespace sinter::runtime

@@ -1,0 +1,193 @@
+#include "jit/tuner.hpp"
+
+#include "ir/schedule_text.hpp"
+#include "jit/log.hpp"
+#include "jit/rehearsal.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <deque>
+#include <set>
+
+namespace sinter::runtime {
+namespace {
+
+// The neighbours of the default are tried, and then those of the winner.
+constexpr int generations = 2;
+constexpr int min_rounds = 3;
+constexpr int max_rounds = 9;
+constexpr double seconds_for_a_race = 0.5;
+// Shorter work is repeated, so that the clock can tell schedules apart.
+constexpr double shortest_run = 100e-6;
+constexpr double max_repeats = 32;
+// A candidate drops out once its best time is this many times the leader's.
+constexpr double hopeless = 1.5;
+// To win, its median must be below this share of the incumbent's best time, which leaves out the noise.
+constexpr double winning_share = 0.98;
+
+struct Candidate : Trial {
+  ir::Schedule data;
+  std::vector<KernelDesign> kernels = {};
+  std::vector<Binary> binaries = {};
+};
+
+// Equal for launches that do the same to memory of the same layout.
+Key signature_of(const Task& task, std::span<const KernelDesign> launches) {
+  Key key;
+  for (const ir::Buffer& buffer : task.kernel.buffers) key.push_back(buffer.alignment);
+  for (const KernelDesign& launch : launches) {
+    const ir::Skeleton skeleton = ir::skeleton_of(launch.loops);
+    key.insert(key.end(), {launch.blocks, std::ssize(skeleton.structure)});
+    key.insert(key.end(), skeleton.structure.begin(), skeleton.structure.end());
+    for (const ir::Literal& literal : skeleton.literals)
+      key.push_back(static_cast<std::int64_t>(literal.bits));
+  }
+  return key;
+}
+
+std::vector<Binary> compile(KernelCache& cache, const Target& target,
+                            std::span<const KernelDesign> launches) {
+  std::vector<const ir::Loops*> loops;
+  for (const KernelDesign& launch : launches) loops.push_back(&launch.loops);
+  return cache.find_or_compile(target, loops, Workers({.threads = 1}));
+}
+
+template <class Work>
+void attempt(Candidate& candidate, Work work) {
+  try {
+    if (candidate.error.empty()) work();
+  } catch (const Error& error) {
+    candidate.error = error.what();
+  }
+}
+
+// The search for one kernel's schedule.
+class Contest {
+ public:
+  Contest(Draft& draft, const Task& task, Rehearsal& rehearsal, const Workers& workers)
+      : draft_(draft), task_(task), rehearsal_(rehearsal), workers_(workers) {}
+
+  // Gives the winner's text, or nothing for the default.
+  std::string run(std::vector<Trial>& trials) && {
+    Candidate* best = &enter(draft_.target.schedule(task_.kernel, draft_.threads));
+    best->is_default = true;
+    best->kernels = task_.launches;
+    best->binaries = compile(kernel_cache(), draft_.target, best->kernels);
+    signatures_.insert(signature_of(task_, best->kernels));
+    time(*best, 1);
+    repeats_ = static_cast<int>(std::clamp(shortest_run / std::max(time(*best, 1), 1e-9), 1.0, max_repeats));
+
+    for (int generation = 0; generation < generations; ++generation)
+      if (Candidate* incumbent = best; (best = race(*incumbent, neighbours_of(*incumbent))) == incumbent)
+        break;
+    best->is_chosen = true;
+    for (Candidate& candidate : candidates_) {
+      candidate.launches = static_cast<int>(candidate.kernels.size());
+      if (!candidate.error.empty())
+        log(LogLevel::warning, "tuning skipped \"{}\": {}", candidate.schedule, candidate.error);
+      trials.push_back(static_cast<const Trial&>(candidate));
+    }
+    log(LogLevel::info, "tuned the kernel of {} from {:.1f} to {:.1f} us in {} trials: {}",
+        fmt::join(best->operators, " "), candidates_.front().median() * 1e6, best->median() * 1e6,
+        candidates_.size(), best->schedule);
+    return best->is_default ? "" : best->schedule;
+  }
+
+ private:
+  Candidate& enter(ir::Schedule schedule) {
+    Trial trial{.target = draft_.target.name(),
+                .kernel = static_cast<int>(&task_ - draft_.tasks.data()),
+                .operators = task_.report.operators,
+                .schedule = to_string(schedule, task_.kernel)};
+    return candidates_.emplace_back(Candidate{std::move(trial), std::move(schedule)});
+  }
+
+  double time(const Candidate& candidate, int repeats) {
+    return rehearsal_.time(candidate.kernels, candidate.binaries, repeats);
+  }
+
+  // Those that are new, compiled and run once.
+  std::vector<Candidate*> neighbours_of(const Candidate& centre) {
+    std::vector<Candidate*> all;
+    for (ir::Schedule& schedule : draft_.target.candidates(task_.kernel, centre.data)) {
+      Candidate& candidate = enter(std::move(schedule));
+      attempt(candidate, [&] { candidate.kernels = draft_.launches_of(task_, candidate.schedule); });
+      if (candidate.error.empty() && !signatures_.insert(signature_of(task_, candidate.kernels)).second) {
+        candidates_.pop_back();
+      } else {
+        all.push_back(&candidate);
+      }
+    }
+    workers_.for_each(std::ssize(all), [&](std::size_t k) {
+      attempt(*all[k], [&] { all[k]->binaries = compile(cache_, draft_.target, all[k]->kernels); });
+    });
+    for (Candidate* candidate : all) attempt(*candidate, [&] { time(*candidate, 1); });
+    return all;
+  }
+
+  // They take turns, so that a change in the machine's speed falls on all alike.
+  Candidate* race(Candidate& incumbent, std::vector<Candidate*> rivals) {
+    incumbent.seconds.clear();
+    double spent = 0;
+    const auto run = [&](Candidate& candidate) {
+      const double seconds = time(candidate, repeats_);
+      candidate.seconds.insert(std::ranges::upper_bound(candidate.seconds, seconds), seconds);
+      spent += seconds * repeats_;
+    };
+    for (int round = 0; round < max_rounds && (round < min_rounds || spent < seconds_for_a_race); ++round) {
+      run(incumbent);
+      for (Candidate* rival : rivals) attempt(*rival, [&] { run(*rival); });
+      std::erase_if(rivals, [](const Candidate* rival) { return !rival->error.empty(); });
+      double fastest = incumbent.seconds.front();
+      for (const Candidate* rival : rivals) fastest = std::min(fastest, rival->seconds.front());
+      if (round > 0)
+        std::erase_if(rivals,
+                      [&](const Candidate* rival) { return rival->seconds.front() > hopeless * fastest; });
+    }
+    const auto leader = std::ranges::min_element(rivals, {}, &Trial::median);
+    const bool wins =
+        leader != rivals.end() && (*leader)->median() < winning_share * incumbent.seconds.front();
+    return wins ? *leader : &incumbent;
+  }
+
+  Draft& draft_;
+  const Task& task_;
+  Rehearsal& rehearsal_;
+  const Workers& workers_;
+  KernelCache cache_;  // so that losers push nothing out of the process's
+  std::deque<Candidate> candidates_;
+  std::set<Key> signatures_;
+  int repeats_ = 1;
+};
+
+}  // namespace
+
+std::vector<Trial> tune(Draft& draft, Queue& queue, std::span<const std::uint64_t> arguments,
+                        const Workers& workers) {
+  std::vector<Trial> trials;
+  // The layers of a network repeat their kernels. The text of a default says what the axes are.
+  std::map<std::pair<Key, std::string>, std::string> choices;
+  const auto choose = [&](const Task& task, Rehearsal& rehearsal) {
+    const std::string usual = to_string(draft.target.schedule(task.kernel, draft.threads), task.kernel);
+    const auto [choice, is_new] = choices.try_emplace({signature_of(task, task.launches), usual});
+    if (is_new) choice->second = Contest(draft, task, rehearsal, workers).run(trials);
+    return choice->second;
+  };
+  try {
+    Rehearsal rehearsal(draft, queue, arguments);
+    for (Task& task : draft.tasks) {
+      rehearsal.begin(task);
+      const std::string choice = task.is_settled ? "" : choose(task, rehearsal);
+      // What later kernels read comes from the launches that are compiled already.
+      rehearsal.time(task.launches, compile(kernel_cache(), draft.target, task.launches));
+      if (!choice.empty()) task.launches = draft.launches_of(task, choice);
+      task.is_settled = true;
+    }
+  } catch (const MemoryError& error) {
+    log(LogLevel::warning, "a plan runs untuned, since its trials have no room: {}", error.what());
+  }
+  return trials;
+}
+
+}  // namespace sinter::runtime

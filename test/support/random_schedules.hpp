@@ -1,0 +1,110 @@
+// Makes up schedules, many of them illegal, from nothing but the text of a kernel's default.
+#pragma once
+
+#include <sinter/error.hpp>
+#include <sinter/explain.hpp>
+
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <random>
+#include <sstream>
+
+namespace test {
+
+class RandomSchedules {
+ public:
+  using Chooser = std::function<std::string(const sinter::KernelReport&)>;
+
+  RandomSchedules(std::uint64_t seed, bool for_gpu) : random_(seed), for_gpu_(for_gpu) {}
+
+  std::string like(const std::string& usual) {
+    std::array<std::vector<std::string>, 2> axes;  // parallel, reduced
+    std::istringstream words(usual);
+    bool reduced = false;
+    for (std::string word; words >> word;) {
+      reduced |= word == "reduce";
+      if (const auto equals = word.find('='); equals != std::string::npos)
+        axes[one_in(30) != reduced].push_back(word.substr(0, equals));
+    }
+    const bool lanes_reduce = !axes[1].empty() && (axes[0].empty() || one_in(2));
+    std::string text = side("parallel", axes[0], !lanes_reduce) + side("reduce", axes[1], lanes_reduce);
+    text += pick<std::string>({"", "tail peeled;", "tail scalar;"});
+    for (const char* flag : {"streaming;", "streaming loads;"}) text += one_in(4) ? flag : "";
+    if (!axes[1].empty() && one_in(2)) {
+      text += for_gpu_ ? "realigned;"
+              : lanes_reduce
+                  ? pick<std::string>({"keep rows;", "owners 3;"})
+                  : pick<std::string>({"keep rows;", "owners 2;", "columns inside;", "columns inside;"});
+    }
+    if (one_in(3))
+      text += "prefetch " + pick<std::string>({"1", "7", "64"}) + pick<std::string>({"", " along a"});
+    return text;
+  }
+
+  // Plans again and again, each time with a new schedule in place of the one that was refused, and gives
+  // those of the plan that passed, in the order in which they were asked for.
+  std::vector<std::string> until_legal(const std::function<void(const Chooser&)>& plan) {
+    std::vector<std::string> texts;
+    while (true) {
+      std::size_t asked = 0;
+      try {
+        plan([&](const sinter::KernelReport& kernel) {
+          if (asked == texts.size()) texts.push_back(like(kernel.schedule));
+          return texts[asked++];
+        });
+        return texts;
+      } catch (const sinter::ValueError& error) {
+        const auto refused = std::ranges::find_if(texts, [&](const std::string& text) {
+          return std::string(error.what()).starts_with("schedule \"" + text + '"');
+        });
+        if (refused == texts.end()) throw;
+        texts.erase(refused, texts.end());
+      }
+    }
+  }
+
+  static Chooser in_turn(const std::vector<std::string>& texts) {
+    return [texts, asked = std::size_t{0}](const sinter::KernelReport&) mutable {
+      return texts.at(asked++ % texts.size());
+    };
+  }
+
+ private:
+  bool one_in(unsigned count) { return random_() % count == 0; }
+  template <class Option>
+  Option pick(std::initializer_list<Option> options) {
+    return options.begin()[random_() % options.size()];
+  }
+
+  std::string side(const std::string& role, std::vector<std::string> axes, bool has_lanes) {
+    if (one_in(3)) std::ranges::shuffle(axes, random_);
+    std::string text;
+    for (std::size_t k = 0; k < axes.size();) {
+      text += role + ' ' + axes[k++];
+      while (k < axes.size() && one_in(3)) text += ' ' + axes[k++];
+      text += ':' + factors(k == axes.size(), has_lanes && k == axes.size()) + "; ";
+    }
+    return text;
+  }
+
+  std::string factors(bool is_last, bool has_lanes) {
+    std::string text;
+    const auto maybe = [&](bool wanted, const std::string& name, std::initializer_list<int> options) {
+      if (wanted) text += ' ' + name + ' ' + std::to_string(pick(options));
+    };
+    maybe(one_in(2), one_in(2) ? "grid" : "serial", {1, 2, 3, 5, 300});
+    maybe(for_gpu_ && has_lanes && one_in(4), "cluster", {2, 3});
+    maybe(one_in(is_last ? 3 : 8), "unroll", {2, 3});
+    maybe(for_gpu_ && has_lanes, "threads", {1, 2, 4, 8, 16, 32, 32, 32, 48, 64, 96});
+    maybe(for_gpu_ && !has_lanes && one_in(is_last ? 2 : 6), "threads", {2, 3, 4, 8, 16, 32});
+    maybe(has_lanes, "lanes", {1, 2, 4, 8, 16});
+    maybe(!has_lanes && one_in(is_last ? 3 : 6), "packed", {2, 3, 4, 5, 8});
+    return one_in(3) ? text + " any extent" : text;
+  }
+
+  std::mt19937_64 random_;
+  bool for_gpu_;
+};
+
+}  // namespace test
