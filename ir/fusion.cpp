@@ -2,9 +2,9 @@
 // largest first, and then the groups that read what it reads.
 #include "ir/fusion.hpp"
 
+#include "ir/fewer_passes.hpp"
 #include "ir/loop_order.hpp"
 #include "ir/merge.hpp"
-#include "ir/online.hpp"
 #include "ir/translate.hpp"
 
 #include <algorithm>
@@ -148,15 +148,6 @@ class Fuser {
     return order;
   }
 
-  // A pass costs little while the row is on the chip, unless having none to come frees the chip of the row.
-  Kernel with_fewer_passes(Kernel kernel) const {
-    const std::int64_t length = kernel.points(Role::reduced);
-    if (length < machine_.one_pass_elements) return kernel;
-    std::optional<Kernel> online = with_online_exponentials(kernel);
-    const bool pays = online && (!online->reads_back() || length > machine_.on_chip_row_elements);
-    return pays ? std::move(*online) : std::move(kernel);
-  }
-
   FusedKernel build(const Group& group) const {
     std::vector<Destination> destinations;
     std::vector<Cut> cuts;
@@ -176,7 +167,7 @@ class Fuser {
           cuts.push_back({source, placements_[source].why, refusal});
     }
     auto [kernel, nodes, indices] = translate(graph_, placements_, group, destinations);
-    return {order_loops(with_fewer_passes(std::move(kernel))), std::move(nodes), std::move(indices),
+    return {with_fewer_passes(order_loops(kernel), machine_), std::move(nodes), std::move(indices),
             std::move(cuts)};
   }
 

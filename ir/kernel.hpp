@@ -192,6 +192,8 @@ class KernelCopier {
 
   // For a reduce, a scan or a cross.
   void replace(ValueId combined, const State& with);
+  // For any other value.
+  void use(ValueId value, Expr instead) { copies_[value] = instead.id; }
   Expr copy(ValueId value);
   State copy_operands(ValueId value);
   Index copy(const Index& index);

@@ -17,6 +17,8 @@ struct Machine {
   std::int64_t on_chip_scan_elements;
   // When a reduction runs down columns, a unit takes this many of them.
   std::int64_t strip_columns;
+  // Rows that do not stay there are read again by the same kernel only if they are this many.
+  std::int64_t rows_to_reread = rows_to_fill;
   // The longest rows that can be reduced down their columns in the same pass as along them.
   std::int64_t crossed_row_elements = 1 << 14;
   // From this length, a row that can be read once should be, though that takes more exponentials.

@@ -301,11 +301,10 @@ Refusal check_parallelism(const Graph& graph, const Machine& machine, const Grou
   if (group.crosses(graph) && (scans(graph, group) || reduces_columns(group) || rows < min_crossed_rows ||
                                length < min_crossed_length || length > machine.crossed_row_elements))
     return "rows of this shape are not worth reducing both ways at once";
-  if (passes < 2) return {};
+  if (passes < 2 || !scans(graph, group)) return {};
   const std::int64_t strip = reduces_columns(group) ? std::min(rows, machine.strip_columns) : 1;
-  const std::int64_t on_chip =
-      scans(graph, group) ? machine.on_chip_scan_elements : machine.on_chip_row_elements;
-  if (rows / strip >= machine.rows_to_fill || length * strip <= on_chip) return {};
+
+  if (rows / strip >= machine.rows_to_fill || length * strip <= machine.on_chip_scan_elements) return {};
   return "there are too few rows to fill the device, so the reduction is split";
 }
 

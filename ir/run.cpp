@@ -16,38 +16,48 @@ std::optional<std::int64_t> stride_along(const Kernel& kernel, const Dimension& 
   return index.coefficient(dimension.axes.back());
 }
 
+bool is_whole(const Dimension& dimension) {
+  return dimension.cluster == 1 && dimension.step() >= dimension.extent;
+}
+
 }  // namespace
 
+bool takes_whole_rows(const Schedule& schedule) { return std::ranges::all_of(schedule.reduced, is_whole); }
+
 std::optional<Run> run_of(const Kernel& kernel, const Schedule& schedule, const Index& index) {
-  const auto is_whole = [](const Dimension& d) { return d.cluster == 1 && d.step() >= d.extent; };
   const Variables reduced = kernel.axes_with(Role::reduced);
   if (!kernel.indices.is_affine(index) || (kernel.indices.variables(index) & reduced) != reduced ||
-      !std::ranges::all_of(schedule.reduced, is_whole))
+      (kernel.reads_back() && !takes_whole_rows(schedule)))
     return std::nullopt;
 
-  std::vector<const Dimension*> dimensions;
+  std::vector<Dimension> dimensions = schedule.parallel;
+  dimensions.insert(dimensions.end(), schedule.reduced.begin(), schedule.reduced.end());
   Run run;
-  for (const auto* some : {&schedule.parallel, &schedule.reduced}) {
-    for (const Dimension& dimension : *some) {
-      const auto stride = dimension.step() == 1 ? 0 : stride_along(kernel, dimension, index);
-      if (!stride) return std::nullopt;
-      dimensions.push_back(&dimension);
-      run.strides.push_back(*stride);
-      run.reach += *stride * (dimension.step() - 1);
-    }
+  for (const Dimension& dimension : dimensions) {
+    const auto stride = dimension.step() == 1 ? 0 : stride_along(kernel, dimension, index);
+    if (!stride || *stride < 0 || dimension.cluster > 1) return std::nullopt;
+    run.strides.push_back(*stride);
+    run.reach += *stride * (dimension.step() - 1);
   }
-  const auto crossed = std::ssize(run.strides) - std::ranges::count(run.strides, 0);
-  for (int found = 0; found < crossed; ++found) {
-    const auto next = std::ranges::find(run.strides, run.length);
-    if (next == run.strides.end() || (found > 0 && !is_whole(*dimensions[run.outermost])))
-      return std::nullopt;
-    run.outermost = static_cast<std::size_t>(next - run.strides.begin());
-    const Dimension& dimension = *dimensions[run.outermost];
-    const bool is_last = found + 1 == crossed;
-    run.length *=
-        is_last && dimension.may_change ? dimension.step() : std::min(dimension.step(), dimension.extent);
+
+  std::vector<std::int64_t> left = run.strides;
+  int crossed = 0;
+  for (std::int64_t stride = 1; crossed == 0 || is_whole(dimensions[run.outermost]); ++crossed) {
+    const auto next = std::ranges::find(left, stride);
+    if (next == left.end()) break;
+    *next = 0;
+    run.outermost = static_cast<std::size_t>(next - left.begin());
+    run.length = stride * dimensions[run.outermost].step();
+    stride *= dimensions[run.outermost].extent;
   }
-  return crossed > 1 ? std::optional(std::move(run)) : std::nullopt;
+  const auto others = std::ssize(left) - std::ranges::count(left, 0);
+  if (crossed > 1 && others == 0) return run;
+
+  const std::size_t with_lanes = (schedule.lanes_reduce ? dimensions : schedule.parallel).size() - 1;
+  if (crossed != 1 || others != 1 || left[with_lanes] == 0) return std::nullopt;
+  run.stacked = with_lanes;
+  run.reach = run.length * dimensions[with_lanes].step();
+  return run;
 }
 
 }  // namespace sinter::ir

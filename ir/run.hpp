@@ -1,4 +1,4 @@
-// Whether all that one turn of a block reaches through an index is an unbroken run of memory.
+// The shape in memory of all that one turn of a block reaches through an index.
 #pragma once
 
 #include "ir/kernel.hpp"
@@ -9,16 +9,23 @@
 
 namespace sinter::ir {
 
+// An unbroken run of elements, or a stack of them. Dimensions are numbered with the parallel ones first.
 struct Run {
-  // For each dimension of the schedule, parallel ones first. Zero for those that the run does not cross.
+  // Along each dimension; zero where a turn does not move.
   std::vector<std::int64_t> strides;
   std::size_t outermost = 0;
   std::int64_t length = 1;
-  // The same with the points that lie past the end of a dimension.
+  // The same with the points that lie past the end of a dimension, and with all of a stack.
   std::int64_t reach = 1;
+  // The dimension that leads from each run of a stack to the next.
+  std::optional<std::size_t> stacked = {};
 };
 
-// Nothing unless it crosses several dimensions, and the schedule takes each row in one turn.
+// Whether no loop is needed along a row.
+bool takes_whole_rows(const Schedule& schedule);
+
+// Nothing unless threads do better to move it together than each its own elements. That is so if a run
+// crosses several dimensions, or if neighbouring threads are in different runs.
 std::optional<Run> run_of(const Kernel& kernel, const Schedule& schedule, const Index& index);
 
 }  // namespace sinter::ir

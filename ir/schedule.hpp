@@ -44,7 +44,7 @@ enum class Tail : std::uint8_t {
 };
 
 // Scans, and scatters that are not atomic, go through their reduced dimensions in order. So only the last of
-// those may take more than one point at a time, and a scan has no clusters.
+// those may take more than one point at a time.
 struct Schedule {
   // Outermost first. The parallel loops enclose the reduced ones.
   std::vector<Dimension> parallel;
@@ -68,7 +68,8 @@ struct Schedule {
   // memory, so that columns are read in memory order. It takes one pass, one thread, and no parallel
   // unrolling.
   bool columns_inside = false;
-  // What a block reaches of an array passes through shared memory, if that is one run across dimensions.
+  // What a block reaches of an array passes through shared memory, where that has the shape of a Run. For a
+  // scatter, the target does.
   bool staged = false;
   // A scatter updates its target with atomic operations, so its reduced axes may be in any dimension. Without
   // them, each of its chunks updates a copy of its own.

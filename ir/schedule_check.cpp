@@ -56,6 +56,8 @@ class Checker {
     if (schedule_.row_start) realigned();
     if (schedule_.keep_rows) require(limits_.scratch_bytes > 0, "keep rows needs a CPU's scratch memory");
     if (schedule_.columns_inside) columns_inside();
+    if (schedule_.staged) staged();
+    if (kernel_.crosses()) crossing();
     if (schedule_.owners > 1) owners();
     if (schedule_.prefetch_distance != 0) prefetch();
   }
@@ -104,7 +106,7 @@ class Checker {
             limits_.cluster);
     require(cluster == 1 || (schedule_.lanes_reduce && row().cluster == cluster),
             "only a reduced dimension that has the lanes may have a cluster");
-    require(cluster == 1 || !kernel_.scans(), "a scan cannot have a cluster");
+
     require(product_of(outer_reduced(), &Dimension::threads) == 1,
             "of the reduced dimensions, only the last may have threads");
     if (schedule_.reduced.empty() || row().threads == 1) return;
@@ -145,8 +147,8 @@ class Checker {
 
   void chunks() const {
     const std::int64_t chunks = schedule_.chunks(), length = kernel_.points(Role::reduced);
-    require(!kernel_.reads_back(),
-            "the kernel reads a reduction back into its row, so the reduced grid must be 1, not {}", chunks);
+    require(!kernel_.reads_back(), "the kernel needs each row whole, so the reduced grid must be 1, not {}",
+            chunks);
     // Or else combining chunks would never end.
     require(chunks <= ceil_div(length, 2),
             "a reduction of {} may have up to {} chunks, but the grid makes {}", length, ceil_div(length, 2),
@@ -175,7 +177,8 @@ class Checker {
   }
 
   void realigned() const {
-    require(!kernel_.scans() && !kernel_.scatters(), "a scan or a scatter cannot be realigned");
+    require(!kernel_.scatters(), "a scatter cannot be realigned");
+    require(!kernel_.scans() || schedule_.chunks() == 1, "a scan in chunks cannot be realigned");
     require(schedule_.lanes_reduce && row().width > 1, "realigned needs lanes along the reduced axis");
     require(row().threads >= row().width && row().extent >= row().width,
             "realigned needs as many threads and elements in a row as lanes, but has {} and {} for {}",
@@ -199,6 +202,29 @@ class Checker {
     require(turns <= max_swept_turns || std::ranges::none_of(kernel_.values, may_drift),
             "with columns inside, a float32 sum drifts after {} serial turns, and this one has {}",
             max_swept_turns, turns);
+  }
+
+  void staged() const {
+    require(product_of(all_, &Dimension::threads) > 1, "staged needs a block of several threads");
+    if (kernel_.scatters()) return staged_scatter();
+    require(schedule_.tail == Tail::masked && !schedule_.row_start && schedule_.prefetch_distance == 0,
+            "a staged schedule has a masked tail, and neither realigns nor prefetches");
+  }
+
+  void staged_scatter() const {
+    const Store& store = kernel_.stores.front();
+    require(schedule_.chunks() == 1 && store.update != Combiner::last,
+            "a staged scatter has no reduced grid, and cannot keep the last update");
+    require(kernel_.indices.range(store.index).size() <= limits_.shared_bytes,
+            "the scatter's target is too large to be staged");
+  }
+
+  void crossing() const {
+    require(schedule_.lanes_reduce && !schedule_.row_start,
+            "the kernel reduces its columns too, so its lanes must go along the rows and not be realigned");
+    require(static_cast<double>(schedule_.teams()) * static_cast<double>(kernel_.points(Role::reduced)) <=
+                max_partials,
+            "{} totals for each column would fit no memory", schedule_.teams());
   }
 
   void owners() const {

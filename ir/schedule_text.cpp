@@ -40,6 +40,7 @@ constexpr auto dimension_fields = std::to_array<Field<Dimension>>({
 constexpr auto schedule_fields = std::to_array<Field<Schedule>>({
     {"keep rows", &Schedule::keep_rows},
     {"columns inside", &Schedule::columns_inside},
+    {"staged", &Schedule::staged},
     {"owners", &Schedule::owners, 1024},
     {"streaming", &Schedule::streaming},
     {"streaming loads", &Schedule::streaming_loads},

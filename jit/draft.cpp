@@ -5,6 +5,7 @@
 #include "ir/lower/lower.hpp"
 #include "ir/schedule_check.hpp"
 #include "ir/schedule_text.hpp"
+#include "ir/separate_passes.hpp"
 #include "ir/split.hpp"
 #include "jit/temporaries.hpp"
 
@@ -67,7 +68,7 @@ KernelReport report_of(const ir::Graph& graph, const ir::FusedKernel& fused) {
 KernelReport report_of(const ir::Stage& stage, const KernelReport& original) {
   KernelReport report = stage.name.empty() ? original : KernelReport{};
   if (!stage.name.empty()) report.operators = {stage.name};
-  if (!stage.why.empty()) report.cuts = {stage.why};
+  if (!stage.why.empty()) report.cuts.push_back(stage.why);
   return report;
 }
 
@@ -115,11 +116,11 @@ Draft::Draft(const ir::Graph& graph, ir::Fusion fusion, const Target& target, co
 
 void Draft::add_task(ir::Kernel kernel, KernelReport report, const Chooser& choose) {
   const ir::Schedule usual = target.schedule(kernel, threads);
-  if (ir::finds_last_first(kernel, usual)) {
-    for (ir::Stage& stage : ir::avoid_collisions(kernel, usual, stage_buffers_))
-      add_task(std::move(stage.kernel), report_of(stage, report), choose);
-    return;
-  }
+  std::vector<ir::Stage> stages = ir::finds_last_first(kernel, usual)
+                                      ? ir::avoid_collisions(kernel, usual, stage_buffers_)
+                                      : ir::separate_passes(kernel, target.machine(), stage_buffers_);
+  for (ir::Stage& stage : stages) add_task(std::move(stage.kernel), report_of(stage, report), choose);
+  if (!stages.empty()) return;
   Task& task = tasks.emplace_back(Task{std::move(kernel), std::move(report)});
   const Chooser noting = [&](const KernelReport& shown) {
     std::string text = choose(shown);
@@ -165,6 +166,8 @@ void Draft::add_launches(const ir::Kernel& kernel, ir::Schedule schedule, Kernel
   std::vector<ir::Stage> stages;
   if (kernel.scatters()) {
     stages = ir::avoid_collisions(kernel, schedule, stage_buffers_);
+  } else if (kernel.crosses()) {
+    stages = ir::split_columns(kernel, schedule, stage_buffers_);
   } else if (schedule.chunks() > 1) {
     stages = ir::split_rows(kernel, schedule, stage_buffers_);
   }

@@ -18,6 +18,8 @@ ir::Schedule choose_schedule(const ir::Kernel& kernel, VectorUnit unit, int thre
   heuristics::Draft draft(kernel, unit, threads);
   if (kernel.scatters()) {
     schedule_scatter(draft);
+  } else if (kernel.crosses()) {
+    schedule_crossing(draft);
   } else if (!draft.schedule.reduced.empty()) {
     draft.schedule.lanes_reduce = draft.lanes_go_along_rows();
     const bool sweeps = !draft.schedule.lanes_reduce && !kernel.reads_back() && reads_wide_columns(draft);

@@ -38,7 +38,7 @@ class Target final : public runtime::Target {
   explicit Target(int architecture) : architecture_(architecture), name_(name_of(architecture)) {}
 
   const std::string& name() const override { return name_; }
-  const ir::Machine& machine() const override { return cuda::machine(); }
+  const ir::Machine& machine() const override { return machine_; }
   ir::Limits limits() const override { return cuda::limits(architecture_); }
   ir::Schedule schedule(const ir::Kernel& kernel, int /*threads*/) const override {
     return choose_schedule(kernel, architecture_);
@@ -57,6 +57,7 @@ class Target final : public runtime::Target {
 
  private:
   int architecture_;
+  ir::Machine machine_ = cuda::machine(architecture_);
   std::string name_;
 };
 

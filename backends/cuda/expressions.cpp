@@ -131,7 +131,6 @@ std::string operation(Op op, DType from, DType to, Operands x, Prelude& prelude)
 }
 
 std::string atomic_operation(Op op, DType dtype, Operands x, Prelude& prelude) {
-  if (op == Op::add && dtype == DType::float32) return call(prelude.function("atomic_add_f32"), x);
   if (op == Op::add && dtype == DType::int64)
     return fmt::format("atomicAdd((u64*)({}), u64({}))", x[0], x[1]);
   if (op == Op::add) return call("atomicAdd", x);

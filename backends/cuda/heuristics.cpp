@@ -6,6 +6,7 @@
 #include "ir/loop_order.hpp"
 
 #include <algorithm>
+#include <limits>
 
 namespace sinter::cuda {
 namespace {
@@ -17,6 +18,27 @@ constexpr std::int64_t streamed_bytes = 32 << 20;
 // Updates to one element wait for one another, so a small target is better copied for each block.
 bool is_crowded(const ir::Kernel& scatter) {
   return scatter.points(~ir::Variables{0}) / reachable_elements(scatter) >= 4 * blocks_to_fill;
+}
+
+std::int64_t span_of_target(const ir::Kernel& scatter) {
+  return scatter.indices.range(scatter.stores.front().index).size();
+}
+
+bool is_worth_copying(const ir::Kernel& scatter) {
+  const ir::Store& store = scatter.stores.front();
+  const std::int64_t span = span_of_target(scatter);
+  return store.update != ir::Combiner::last &&
+         span <= max_shared_bytes / ir::bytes_of(scatter.buffers[store.buffer].dtype) &&
+         scatter.points(~ir::Variables{0}) / span >= blocks_to_fill;
+}
+
+// Into shared memory. Each block makes enough updates to be worth its copy.
+void copy_target(Draft& draft) {
+  Dimension& all = draft.schedule.parallel.front();
+  const std::int64_t updates = std::max(8 * span_of_target(draft.kernel), all.extent / blocks_to_fill);
+  all.unroll = draft.unroll_for(all.width, 64, 4);
+  all.serial = std::max<std::int64_t>(ceil_div(updates, all.step()), 2);
+  draft.schedule.staged = true;
 }
 
 void drop_order(Draft& draft) {
@@ -31,6 +53,7 @@ void drop_order(Draft& draft) {
 
 bool reads_along_rows(const Draft& draft) {
   if (draft.parallel.empty() || draft.kernel.crosses()) return true;
+  if (has_short_inner_axis(draft)) return false;
   std::int64_t along = 0, across = 0;
   for (const Traffic& access : draft.traffic) {
     if ((access.axes & draft.kernel.axes_with(Role::reduced)) == 0) continue;
@@ -42,26 +65,28 @@ bool reads_along_rows(const Draft& draft) {
 
 }  // namespace
 
-const ir::Machine& machine() {
-  static constexpr ir::Machine gpu{.launch_cost = 5e7,
-                                   .byte_cost = 10,
-                                   .rows_to_fill = 64,
-                                   .on_chip_row_elements = max_cluster * block_threads * held_elements,
-                                   .on_chip_scan_elements = block_threads * held_elements,
-                                   .strip_columns = 32,
-                                   .crossed_row_elements = 1 << 13,
-                                   .one_pass_elements = 1 << 13};
-  return gpu;
+ir::Machine machine(int architecture) {
+  return {.launch_cost = 5e7,
+          .byte_cost = 10,
+          .rows_to_fill = 64,
+          .on_chip_row_elements = (architecture >= 90 ? max_cluster : 1) * 2 * block_threads * held_elements,
+          .on_chip_scan_elements = block_threads * held_elements,
+          .strip_columns = 128,
+          .rows_to_reread = std::numeric_limits<std::int64_t>::max(),
+          .crossed_row_elements = 1 << 13,
+          .one_pass_elements = 1 << 13};
 }
 
 ir::Schedule choose_schedule(const ir::Kernel& kernel, int architecture) {
   Draft draft(kernel, architecture);
-  if (kernel.scatters() && !is_crowded(kernel)) drop_order(draft);
+  const bool copies_target = kernel.scatters() && is_worth_copying(kernel);
+  if (copies_target || (kernel.scatters() && !is_crowded(kernel))) drop_order(draft);
   if (!draft.reduced.empty()) {
     reads_along_rows(draft) ? schedule_rows(draft) : schedule_columns(draft);
   } else if (!draft.parallel.empty()) {
     schedule_pointwise(draft);
   }
+  if (copies_target) copy_target(draft);
   return std::move(draft.schedule);
 }
 

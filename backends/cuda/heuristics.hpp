@@ -6,7 +6,7 @@
 
 namespace sinter::cuda {
 
-const ir::Machine& machine();
+ir::Machine machine(int architecture);
 
 // `architecture` is 90 for sm_90.
 ir::Schedule choose_schedule(const ir::Kernel& kernel, int architecture);

@@ -140,7 +140,7 @@ inline void atomic_change(Bits* to, Change change) {
     Definition{"take_over", R"(inline void take_over() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
-  asm volatile("griddepcontrol.launch_dependents;");
+  if (blockIdx.x + 4096 >= gridDim.x) asm volatile("griddepcontrol.launch_dependents;");
 #endif
 })"},
     Definition{"prefetch", R"(inline void prefetch(const void* address) {

@@ -197,12 +197,15 @@ class Printer {
   void atomic() {
     const ir::Op op = instr().op;
     const DType dtype = instr().type.dtype;
-    const bool adds_floats = op == ir::Op::add && dtype == DType::float32;
+    const bool adds_floats = op == ir::Op::add && dtype == DType::float32 && memory() != Memory::shared;
     const int together = adds_floats && widest_access().bytes == max_access_bytes ? 4 : 1;
     for (int first = 0; first < instr().type.lanes; first += together) {
       Lanes arguments{address(first)};
       for (int lane = first; lane < first + together; ++lane) arguments.push_back(operand(3, lane));
-      line("if ({}) {};", operand(2, first), atomic_operation(op, dtype, arguments, prelude_));
+      line("if ({}) {};", operand(2, first),
+           adds_floats
+               ? fmt::format("{}({})", prelude_.function("atomic_add_f32"), fmt::join(arguments, ", "))
+               : atomic_operation(op, dtype, arguments, prelude_));
     }
   }
 

@@ -35,7 +35,7 @@ State Frame::operands_of(ValueId value) const {
 }
 
 Evaluator::Evaluator(Workbench& bench, const Staging& staging)
-    : bench_(bench), staging_(staging), kernel_(bench.kernel), builder_(bench.builder) {
+    : bench_(bench), staging_(staging), kernel_(bench.kernel), builder_(bench.builder), windows_(bench) {
   for (const Value& value : kernel_.values)
     if (value.kind == ValueKind::scalar) scalars_.push_back(static_cast<int>(value.number));
 }
@@ -68,6 +68,8 @@ Expr Evaluator::emit(const Value& value, Frame& frame) {
       if (!value.operands.empty()) {
         source.mask = source.mask & frame.values[value.operands[0]] & frame.inside(value.axes);
         source.pack = {};
+      } else if (const std::optional<Expr> picked = windows_.load(source)) {
+        return *picked;
       }
       return bench_.memory.load(source);
     }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ir/lower/passes.hpp"
-#include "ir/lower/workbench.hpp"
+#include "ir/lower/windows.hpp"
 
 #include <map>
 #include <vector>
@@ -57,6 +57,7 @@ class Evaluator {
   const Staging& staging_;
   const Kernel& kernel_;
   LoopBuilder& builder_;
+  Windows windows_;
   std::vector<int> scalars_;
   // By row and value.
   std::map<std::pair<int, ValueId>, State> finished_;

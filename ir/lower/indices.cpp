@@ -5,6 +5,21 @@
 
 namespace sinter::ir {
 
+namespace {
+
+// By a multiplication and a shift, which stay as cheap when the numbers become a shared binary's arguments.
+// It is exact below 2^31.
+Expr divide(Expr dividend, std::uint64_t divisor) {
+  const int shift = static_cast<int>(std::bit_width(divisor)) - 1;
+  const auto factor = static_cast<std::int64_t>((std::uint64_t{1} << (32 + shift)) / divisor + 1);
+  const Expr narrow = cast(dividend, DType::uint32);
+  const Expr wide = cast(narrow, DType::int64) * cast(narrow.integer(factor), DType::int64);
+  const Expr high = cast(apply(Op::shr, wide, wide.integer(32)), DType::uint32);
+  return cast(apply(Op::shr, high, high.integer(shift)), DType::int32);
+}
+
+}  // namespace
+
 LoopIndices::LoopIndices(LoopBuilder& builder, int lanes, bool narrow) : builder_(builder), narrow_(narrow) {
   // The lane is variable 0 and atom 0.
   const Index lane =
@@ -61,9 +76,9 @@ Expr LoopIndices::emit_atom(AtomId id) {
     result = divides ? apply(Op::shr, operand, operand.integer(std::countr_zero(divisor)))
                      : operand & operand.integer(atom.number - 1);
   } else {
-    // Unsigned division is the cheaper, and a remainder made from the quotient shares its work.
-    const Expr dividend = operand.dtype() == DType::int32 ? cast(operand, DType::uint32) : operand;
-    const Expr quotient = cast(dividend / dividend.integer(atom.number), operand.dtype());
+    // A remainder made from the quotient shares its work.
+    const Expr quotient =
+        operand.dtype() == DType::int32 ? divide(operand, divisor) : operand / operand.integer(atom.number);
     result = divides ? quotient : operand - quotient * operand.integer(atom.number);
   }
   return emitted_[id] = result;

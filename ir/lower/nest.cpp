@@ -80,9 +80,14 @@ std::vector<Stretch> Nest::stretches(const Level& level) {
   const std::int64_t step = level.step();
   if (level.reduced && schedule_.row_start) {
     ensure(level.threads >= level.width, "a realigned row has too few threads for its ends");
-    Stretch ends{&level, 1, 1, true, 1, {}, level.block};
-    ends.is_row_ends = true;
-    return {ends, stretch(level, level.unroll, level.width, {0, ceil_div(level.extent, step) - 1}, true)};
+    const Stretch vectors =
+        stretch(level, level.unroll, level.width, {0, ceil_div(level.extent, step) - 1}, true);
+    const auto ends = [&](bool head, bool tail) {
+      return Stretch{&level, 1, 1, true, 1, {}, level.block, {}, {}, head, tail};
+    };
+    // Unless the order matters, both ends are loaded along with the first vectors.
+    if (kernel_.scans()) return {ends(true, false), vectors, ends(false, true)};
+    return {ends(true, true), vectors};
   }
   const std::int64_t full_steps = level.extent / step;
   const bool ragged = level.extent % step != 0;
@@ -181,10 +186,11 @@ Nest::Points Nest::realigned_points(const Stretch& stretch, const Index& turn, c
   IndexPool& pool = indices_.pool;
   Points points;
   for (const Point& base : outer) {
-    const auto add = [&](const Index& position, const Index& room) {
+    const auto add = [&](int unrolled, const Index& position, const Index& room) {
       Point& point = points.emplace_back(base);
       point.coordinates[axis] = position;
-      point.has_lanes = !stretch.is_row_ends;
+      point.has_lanes = !stretch.is_head && !stretch.is_tail;
+      point.unrolled = unrolled;
       if (pool.range(room).lo < 0) point.masks.push_back({bit(axis), indices_.nonnegative(room)});
     };
     const Index start = Substitution(kernel_.indices, pool, base.coordinates)(*schedule_.row_start);
@@ -192,12 +198,12 @@ Nest::Points Nest::realigned_points(const Stretch& stretch, const Index& turn, c
     for (int unrolled = 0; unrolled < stretch.unroll; ++unrolled) {
       const Index group =
           ((turn * level.cluster + level.rank) * stretch.unroll + unrolled) * level.threads + level.thread;
-      if (stretch.is_row_ends) {
-        add(group, head - 1 - group);
-        add(pool.div(start + level.extent, width) * width - start + group,
+      if (stretch.is_head) add(0, group, head - 1 - group);
+      if (stretch.is_tail) {
+        add(0, pool.div(start + level.extent, width) * width - start + group,
             pool.mod(start + level.extent, width) - 1 - group);
-      } else {
-        add((pool.div(start + (width - 1), width) + group) * width - start + indices_.lane(),
+      } else if (!stretch.is_head) {
+        add(unrolled, (pool.div(start + (width - 1), width) + group) * width - start + indices_.lane(),
             level.extent - head - (group + 1) * width);
       }
     }

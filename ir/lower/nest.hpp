@@ -63,7 +63,9 @@ struct Stretch {
   std::optional<Index> only_turn = {};
   Expr begin = {};
   Expr end = {};
-  bool is_row_ends = false;  // of a realigned row
+  // Whether it is the elements before or after the vectors of a realigned row.
+  bool is_head = false;
+  bool is_tail = false;
 };
 
 class Nest {

@@ -13,7 +13,7 @@ class Scanner {
   void run(std::span<const Point> points, std::span<State> elements, std::span<Partial* const> carries) {
     for (std::size_t i = 0; i < points.size(); ++i) {
       State& element = elements[i];
-      if (team_.row.has_lanes) {
+      if (team_.row.has_lanes && points[i].has_lanes) {
         element = across_lanes(element);
         runs_.push_back({points[i].row, i, i + 1, last_lane(element)});
       } else if (i > 0 && are_neighbours(points[i - 1], points[i])) {
@@ -25,6 +25,8 @@ class Scanner {
     }
     if (team_.in_warp > 1) across_warp();
     if (team_.warps > 1) across_block();
+    const std::vector<State> after_turn =
+        team_.row.cluster > 1 ? across_cluster(carries) : std::vector<State>{};
 
     for (const Run& run : runs_) {
       State& carry = carries[run.row]->state;
@@ -34,6 +36,7 @@ class Scanner {
         element = accumulate(combiner_, before, element);
       carry = accumulate(combiner_, carry, cast_like(run.total, carry));
     }
+    for (std::size_t row = 0; row < after_turn.size(); ++row) carries[row]->state = after_turn[row];
   }
 
  private:
@@ -109,6 +112,26 @@ class Scanner {
       ++board;
     }
     team_.release(Code::barrier);
+  }
+
+  // Moves each carry on to where this block starts, and gives what it is past the last block.
+  std::vector<State> across_cluster(std::span<Partial* const> carries) {
+    Partials own(carries.size(), {combiner_, empty_});
+    for (const Run& run : runs_) own[run.row].state = accumulate(combiner_, own[run.row].state, run.total);
+    const auto boards = team_.publish(own, team_.row.thread, 0, 1, Code::cluster_barrier);
+    std::vector<State> ends;
+    for (std::size_t row = 0; row < carries.size(); ++row) {
+      State& carry = carries[row]->state;
+      State through = carry;
+      for (int rank = 0; rank < team_.row.cluster; ++rank) {
+        through = accumulate(combiner_, through,
+                             cast_like(team_.fetch(boards[row], 0, own[row].state, rank), carry));
+        carry = select(bench_.indices.nonnegative(team_.row.rank - rank - 1), through, carry);
+      }
+      ends.push_back(through);
+    }
+    team_.release(Code::cluster_barrier);
+    return ends;
   }
 
   Workbench& bench_;

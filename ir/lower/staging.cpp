@@ -6,91 +6,138 @@ namespace sinter::ir {
 namespace {
 
 constexpr int vector_bytes = 16;
+constexpr int bank_bytes = 4;
 
 }  // namespace
 
 Staging::Staging(Workbench& bench) : bench_(bench) {
-  if (!bench.schedule.staged) return;
+  if (!bench.schedule.staged || bench.kernel.scatters()) return;
   for (const Value& value : bench.kernel.values)
     if (value.kind == ValueKind::load && value.operands.empty())
       add(static_cast<int>(value.number), value.index, false);
   for (const Store& store : bench.kernel.stores)
-    if (store.condition == always && !store.update && !store.across) add(store.buffer, store.index, true);
+    if (store.condition == always && !store.across) add(store.buffer, store.index, true);
 }
 
 void Staging::add(int buffer, const Index& index, bool is_store) {
+  auto run = run_of(bench_.kernel, bench_.schedule, index);
+  if (!run) return;
   const Buffer& memory = bench_.kernel.buffers[buffer];
-  const int lanes = std::max(std::min(memory.alignment, vector_bytes) / bytes_of(memory.dtype), 1);
-  if (auto run = run_of(bench_.kernel, bench_.schedule, index))
-    tiles_.push_back({buffer, &index, is_store, std::move(*run), lanes});
+  const int lanes =
+      run->stacked ? 1 : std::max(std::min(memory.alignment, vector_bytes) / bytes_of(memory.dtype), 1);
+  tiles_.push_back({buffer, &index, is_store, std::move(*run), lanes});
 }
 
-void Staging::locate(Tile& tile, const Point& row) {
+bool Staging::is_turn(const Point& point) const {
+  const Nest& nest = bench_.nest;
+  return !tiles_.empty() &&
+         point.positions.size() ==
+             nest.parallel.size() + (takes_whole_rows(bench_.schedule) ? 0 : nest.reduced.size());
+}
+
+void Staging::locate(Tile& tile, const Point& point) {
   IndexPool& pool = bench_.indices.pool;
   Point corner = bench_.nest.origin();
-  for (std::size_t d = 0; d < row.positions.size(); ++d)
-    bench_.nest.place(corner, bench_.nest.parallel[d], row.positions[d].first);
+  for (std::size_t d = 0; d < point.positions.size(); ++d)
+    bench_.nest.place(corner, bench_.nest.level(d), point.positions[d].first);
   const Index start = Frame(bench_, corner).at(*tile.index);
   tile.base = pool.div(start, tile.lanes) * tile.lanes;
   tile.skew = pool.mod(start, tile.lanes);
-  if (tile.shared >= 0) return;
-  const DType dtype = bench_.kernel.buffers[tile.buffer].dtype;
-  tile.shared = bench_.memory.add_buffer(
-      {Space::shared, dtype, round_up(tile.run.reach + tile.lanes - 1, tile.lanes), true}, vector_bytes);
+  if (tile.shared < 0) make_room(tile);
 }
 
-std::vector<Staging::Piece> Staging::pieces(const Tile& tile, const Point& row) {
+void Staging::make_room(Tile& tile) {
+  const DType dtype = bench_.kernel.buffers[tile.buffer].dtype;
+  const int bytes = bytes_of(dtype);
+  const Nest& nest = bench_.nest;
+  if (tile.run.stacked) {
+    tile.period = tile.run.length;
+    tile.gap = std::max(bank_bytes / bytes, 1);
+  }
+  for (std::size_t d = 0; d < tile.run.strides.size() && !tile.run.stacked && tile.skew == 0; ++d) {
+    const std::int64_t to_next_thread = tile.run.strides[d] * nest.level(d).width;
+    if (nest.level(d).threads == 1 || nest.level(d).thread_stride > 1 || to_next_thread == 0 ||
+        to_next_thread * bytes % (2 * vector_bytes) != 0)
+      continue;
+    tile.period = std::max<std::int64_t>(to_next_thread, 1);
+    tile.gap = vector_bytes / bytes;
+  }
+  const std::int64_t elements = round_up(tile.run.reach + tile.lanes - 1, tile.lanes);
+  tile.shared = bench_.memory.add_buffer({Space::shared, dtype, with_gaps(tile, elements).constant, true},
+                                         vector_bytes);
+}
+
+Index Staging::with_gaps(const Tile& tile, const Index& place) const {
+  return place + bench_.indices.pool.div(place, tile.period) * tile.gap;
+}
+
+// How many of this turn's positions exist.
+Index Staging::count_along(std::size_t dimension, const Point& point) {
+  const Level& level = bench_.nest.level(dimension);
+  if (dimension >= point.positions.size()) return level.extent;
+  const Expr left = bench_.indices.emit(level.extent - point.positions[dimension].first);
+  return bench_.indices.value(apply(Op::min, left, left.integer(level.step())), {1, level.step()});
+}
+
+std::vector<Staging::Piece> Staging::pieces(const Tile& tile, const Point& point) {
+  if (tile.run.stacked) return stacked_pieces(tile, point);
   LoopIndices& indices = bench_.indices;
   IndexPool& pool = indices.pool;
   const Nest& nest = bench_.nest;
-  const Level& outermost = nest.level(tile.run.outermost);
-  const std::int64_t stride = tile.run.strides[tile.run.outermost];
   const int lanes = tile.lanes;
-
-  Index end = tile.skew + tile.run.length;
-  if (!outermost.reduced) {
-    const Expr left = indices.emit(outermost.extent - row.positions[tile.run.outermost].first);
-    const std::int64_t most = tile.run.length / stride;
-    end = tile.skew + indices.value(apply(Op::min, left, left.integer(most)), {1, most}) * stride;
-  }
+  const Index end = tile.skew + count_along(tile.run.outermost, point) * tile.run.strides[tile.run.outermost];
 
   std::vector<Piece> all;
-  const std::int64_t vectors = pool.range(end).hi / lanes;
-  for (std::int64_t first = 0; first < vectors; first += nest.threads) {
+  const auto add = [&](const Index& place, Expr exists, int count) {
+    all.push_back({tile.base + place, with_gaps(tile, place), exists, count});
+  };
+  for (std::int64_t first = 0; first < pool.range(end).hi / lanes; first += nest.threads) {
     const Index place = (nest.thread + first) * lanes;
-    Expr exists = indices.nonnegative(end - place - lanes);
-    if (first == 0 && tile.skew != 0) exists = exists & indices.nonnegative(place - tile.skew);
-    all.push_back({place, exists, lanes});
+    add(place,
+        indices.nonnegative(end - place - lanes) &
+            (first == 0 && tile.skew != 0 ? indices.nonnegative(place - tile.skew)
+                                          : bench_.builder.boolean(true)),
+        lanes);
   }
   // What is left at the two ends goes to the first threads.
   const auto add_elements = [&](const Index& from) {
     const Index place = from + nest.thread;
-    all.push_back({place,
-                   indices.nonnegative(lanes - 1 - nest.thread) & indices.nonnegative(place - tile.skew) &
-                       indices.nonnegative(end - 1 - place),
-                   1});
+    add(place,
+        indices.nonnegative(lanes - 1 - nest.thread) & indices.nonnegative(place - tile.skew) &
+            indices.nonnegative(end - 1 - place),
+        1);
   };
   if (tile.skew != 0) add_elements(0);
   if (pool.mod(end, lanes) != 0) add_elements(pool.div(end, lanes) * lanes);
   return all;
 }
 
-void Staging::fetch(const Nest::Points& rows) {
+std::vector<Staging::Piece> Staging::stacked_pieces(const Tile& tile, const Point& point) {
+  LoopIndices& indices = bench_.indices;
+  const Run& run = tile.run;
+  const Index runs = count_along(*run.stacked, point), length = count_along(run.outermost, point);
+  std::vector<Piece> all;
+  for (std::int64_t first = 0; first < run.reach; first += bench_.nest.threads) {
+    const Index place = bench_.nest.thread + first;
+    const Index which = indices.pool.div(place, run.length), along = indices.pool.mod(place, run.length);
+    all.push_back({tile.base + which * run.strides[*run.stacked] + along, with_gaps(tile, place),
+                   indices.nonnegative(runs - 1 - which) & indices.nonnegative(length - 1 - along), 1});
+  }
+  return all;
+}
+
+void Staging::fetch(const Point& point) {
+  if (!is_turn(point)) return;
   Memory& memory = bench_.memory;
-  struct Fetched {
-    Site to;
-    Expr value;
-  };
-  std::vector<Fetched> fetched;
+  std::vector<Memory::Write> fetched;
   for (Tile& tile : tiles_) {
-    locate(tile, rows.front());
+    locate(tile, point);
     if (tile.is_store) continue;
-    for (const auto& [place, exists, lanes] : pieces(tile, rows.front()))
-      fetched.push_back(
-          {{tile.shared, place, exists}, memory.read(tile.buffer, tile.base + place, exists, lanes)});
+    for (const auto& [global, shared, exists, lanes] : pieces(tile, point))
+      fetched.push_back({{tile.shared, shared, exists}, memory.read(tile.buffer, global, exists, lanes)});
   }
   // The turn before may still be at work on its tiles.
-  if (!tiles_.empty() && bench_.builder.in_loop()) bench_.builder.effect({.code = Code::barrier});
+  if (bench_.builder.in_loop()) bench_.builder.effect({.code = Code::barrier});
   if (fetched.empty()) return;
   for (const auto& [to, value] : fetched) memory.write(to.buffer, to.index, to.mask, value);
   const Expr filled = bench_.builder.effect({.code = Code::barrier});
@@ -98,19 +145,19 @@ void Staging::fetch(const Nest::Points& rows) {
     if (!tile.is_store) memory.freeze(tile.shared, filled);
 }
 
-void Staging::flush(const Nest::Points& rows) {
-  if (std::ranges::none_of(tiles_, &Tile::is_store)) return;
+void Staging::flush(const Point& point) {
+  if (!is_turn(point) || std::ranges::none_of(tiles_, &Tile::is_store)) return;
   Memory& memory = bench_.memory;
   const Expr filled = bench_.builder.effect({.code = Code::barrier});
   for (const Tile& tile : tiles_) {
     if (!tile.is_store) continue;
     memory.freeze(tile.shared, filled);
-    const std::vector<Piece> all = pieces(tile, rows.front());
+    const std::vector<Piece> all = pieces(tile, point);
     std::vector<Expr> values;
-    for (const auto& [place, exists, lanes] : all)
-      values.push_back(memory.read(tile.shared, place, exists, lanes));
+    for (const Piece& piece : all)
+      values.push_back(memory.read(tile.shared, piece.shared, piece.exists, piece.lanes));
     for (std::size_t i = 0; i < all.size(); ++i)
-      memory.write(tile.buffer, tile.base + all[i].place, all[i].exists, values[i]);
+      memory.write(tile.buffer, all[i].global, all[i].exists, values[i]);
   }
 }
 
@@ -118,12 +165,11 @@ Site Staging::site(Frame& frame, int buffer, const Index& index) const {
   Site site = frame.site(buffer, index);
   const auto tile = std::ranges::find(tiles_, &index, &Tile::index);
   if (tile == tiles_.end()) return site;
-  site.buffer = tile->shared;
-  site.index = tile->skew;
-  for (std::size_t d = 0; d < tile->run.strides.size(); ++d)
-    site.index = site.index + frame.point.positions[d].within * tile->run.strides[d];
-  if (!tile->is_store) site.mask = bench_.builder.boolean(true);
-  return site;
+  const Run& run = tile->run;
+  Index place = tile->skew;
+  for (std::size_t d = 0; d < run.strides.size(); ++d)
+    place = place + frame.point.positions[d].within * (d == run.stacked ? run.length : run.strides[d]);
+  return {tile->shared, with_gaps(*tile, place), tile->is_store ? site.mask : bench_.builder.boolean(true)};
 }
 
 }  // namespace sinter::ir

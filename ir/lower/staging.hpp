@@ -1,5 +1,6 @@
-// A block's tile of short rows is often one run of memory, though no thread's share of it is a whole vector.
-// Such a run passes through shared memory, to and from which it moves in aligned vectors.
+// A block's tile is often one run of memory, though no thread's share of it is a whole vector. Such a run
+// passes through shared memory, to and from which it moves in aligned vectors. So does the side of a
+// transpose that threads would reach far apart, element by element.
 #pragma once
 
 #include "ir/lower/evaluate.hpp"
@@ -11,9 +12,10 @@ class Staging {
  public:
   explicit Staging(Workbench& bench);
 
-  // Before and after the work on these rows, which are a turn of the parallel dimensions.
-  void fetch(const Nest::Points& rows);
-  void flush(const Nest::Points& rows);
+  // Before and after a turn's work, given one of its points. A turn is of the parallel dimensions if the
+  // schedule takes whole rows, and otherwise of all; at the other level these do nothing.
+  void fetch(const Point& point);
+  void flush(const Point& point);
 
   // Where an access of that work goes. The index is the kernel's own, not a copy.
   Site site(Frame& frame, int buffer, const Index& index) const;
@@ -29,17 +31,26 @@ class Staging {
     // Where the aligned vector with the run's first element starts, and that element's place in it.
     Index base = {};
     Index skew = {};
+    // After each period comes a gap, which keeps neighbouring threads to different banks.
+    std::int64_t period = 1;
+    std::int64_t gap = 0;
   };
-  // A vector or an element to copy, by its place in the tile.
+  // A vector or an element to copy.
   struct Piece {
-    Index place;
+    Index global;
+    Index shared;
     Expr exists;
     int lanes;
   };
 
   void add(int buffer, const Index& index, bool is_store);
-  void locate(Tile& tile, const Point& row);
-  std::vector<Piece> pieces(const Tile& tile, const Point& row);
+  bool is_turn(const Point& point) const;
+  void locate(Tile& tile, const Point& point);
+  void make_room(Tile& tile);
+  Index with_gaps(const Tile& tile, const Index& place) const;
+  Index count_along(std::size_t dimension, const Point& point);
+  std::vector<Piece> pieces(const Tile& tile, const Point& point);
+  std::vector<Piece> stacked_pieces(const Tile& tile, const Point& point);
 
   Workbench& bench_;
   std::vector<Tile> tiles_;

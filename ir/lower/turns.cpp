@@ -145,8 +145,8 @@ void Turns::store(const Store& store, std::deque<Frame>& frames) {
     }
     if (store.update) {
       site.mask = site.mask & frame.inside(~Variables{0});
-      bench_.memory.update(site, frame.values[store.value], *store.update, frame.point.has_lanes,
-                           bench_.schedule.atomic);
+      bench_.memory.update(target_copy.site(site), frame.values[store.value], *store.update,
+                           frame.point.has_lanes, bench_.schedule.atomic);
       continue;
     }
     // What a row has only one of is stored by its first thread.

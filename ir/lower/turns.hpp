@@ -5,6 +5,7 @@
 #include "ir/lower/evaluate.hpp"
 #include "ir/lower/prefetch.hpp"
 #include "ir/lower/staging.hpp"
+#include "ir/lower/target_copy.hpp"
 #include "ir/lower/totals.hpp"
 
 #include <deque>
@@ -19,6 +20,7 @@ class Turns {
       : passes(plan_passes(bench.kernel, bench.schedule.keep_rows)),
         staging(bench),
         totals(bench),
+        target_copy(bench),
         bench_(bench),
         evaluator_(bench, staging),
         prefetcher_(bench, evaluator_) {}
@@ -40,6 +42,7 @@ class Turns {
   const std::vector<Pass> passes;
   Staging staging;
   ColumnTotals totals;
+  TargetCopy target_copy;
 
  private:
   State empty(ValueId combined, int lanes);

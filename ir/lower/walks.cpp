@@ -36,7 +36,10 @@ class RowPass {
  private:
   Nest::Body turn() {
     return [this](const Points& points, const Carried& carried) {
-      return turns_.take(pass_, points, start_.with_parts(carried)).flattened();
+      turns_.staging.fetch(points.front());
+      const Running running = turns_.take(pass_, points, start_.with_parts(carried));
+      turns_.staging.flush(points.front());
+      return running.flattened();
     };
   }
 
@@ -91,14 +94,15 @@ void go_along_rows(Workbench& bench, Turns& turns) {
   totals = bench.nest.run(bench.nest.parallel, {bench.nest.origin()}, totals,
                           [&](const Points& rows, Carried so_far) {
                             totals = std::move(so_far);
-                            turns.staging.fetch(rows);
+                            turns.staging.fetch(rows.front());
                             for (const Pass& pass : std::span(turns.passes).first(turns.passes.size() - 1))
                               RowPass(bench, turns, pass, rows).run();
                             turns.take(turns.passes.back(), rows, {});
-                            turns.staging.flush(rows);
+                            turns.staging.flush(rows.front());
                             return totals;
                           });
   turns.totals.finish();
+  turns.target_copy.finish();
 }
 
 void sweep_columns(Workbench& bench, Turns& turns) {

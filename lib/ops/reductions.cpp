@@ -65,16 +65,6 @@ Tensor quantifier(Name name, Combiner combiner, const Tensor& x, const Axes& axe
   return as_requested(name, rows.reduce(combiner, elements), options.dtype);
 }
 
-Tensor log_of_exponentials(const Tensor& x, const lib::Rows& rows) {
-  // No chip holds such a row between two passes. In one pass it can also be split.
-  constexpr std::int64_t long_row = 1 << 18;
-  if (rows.length() >= long_row) return rows.reduce(Combiner::logsumexp, x);
-  // Taking off an infinite maximum, which an empty row has too, would give NaN.
-  const Tensor top = rows.reduce(Combiner::max, x);
-  const Tensor shift = where(isinf(top), 0, top);
-  return log(rows.reduce(Combiner::sum, exp(x - shift))) + shift;
-}
-
 // In the type that `x` computes in.
 Tensor variance(Name name, const Tensor& x, const Axes& axes, const VarianceOptions& options) {
   const lib::Rows rows(name, x, axes, options.keepdims);
@@ -115,7 +105,10 @@ Tensor logsumexp(const Tensor& x, const Axes& axes, const ReduceOptions& options
   const DType dtype = lib::promote_to_float("logsumexp", {elements});
   const Tensor wide = lib::widen(elements, dtype);
   const lib::Rows rows("logsumexp", wide, axes);
-  const Tensor result = lib::convert(log_of_exponentials(wide, rows), dtype);
+  // Taking off an infinite maximum, which an empty row has too, would give NaN.
+  const Tensor top = rows.reduce(Combiner::max, wide);
+  const Tensor shift = where(isinf(top), 0, top);
+  const Tensor result = lib::convert(log(rows.reduce(Combiner::sum, exp(wide - shift))) + shift, dtype);
   return options.keepdims ? result : squeeze(result, rows.axes());
 }
 

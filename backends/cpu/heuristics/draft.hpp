@@ -73,6 +73,7 @@ void schedule_pointwise(Draft& draft);
 void schedule_rows(Draft& draft);
 bool reads_wide_columns(const Draft& draft);
 void schedule_columns(Draft& draft);
+void schedule_crossing(Draft& draft);
 void schedule_scatter(Draft& draft);
 void choose_streaming(Draft& draft);
 

@@ -1,5 +1,6 @@
 cpu_heuristics_sources = files(
   'columns.cpp',
+  'crossing.cpp',
   'draft.cpp',
   'pointwise.cpp',
   'rows.cpp',

@@ -3,6 +3,7 @@
 #include "backends/cuda/heuristics/draft.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace sinter::cuda::heuristics {
 namespace {
@@ -43,11 +44,15 @@ bool by_staging(Draft& draft) {
   const auto threads = [&] { return slabs.threads * strip.threads * column.threads; };
   while (threads() % ir::warp_size != 0 || threads() <= block_threads / 2) slabs.threads *= 2;
   slabs.unroll = std::max(8 / column.unroll, 1);
-  ir::Schedule staged = draft.schedule;
-  staged.lanes_reduce = true;
-  staged.parallel = {slabs, strip};
-  staged.reduced = {column};
-  return column.unroll <= most && threads() <= 4 * block_threads && draft.stage(std::move(staged));
+  if (column.unroll > most || threads() > 4 * block_threads) return false;
+  for (; threads() % ir::warp_size == 0 && threads() >= 64; slabs.threads /= 2) {
+    ir::Schedule staged = draft.schedule;
+    staged.lanes_reduce = true;
+    staged.parallel = {slabs, strip};
+    staged.reduced = {column};
+    if (draft.stage(std::move(staged))) return true;
+  }
+  return false;
 }
 
 // Columns that are read back stay in registers, if the threads of a block have enough of those.
@@ -58,7 +63,9 @@ bool by_holding(Draft& draft, Dimension column, Dimension strip) {
   const std::int64_t deepest = std::max<std::int64_t>(std::min<std::int64_t>(most / strip.width, 32), 1);
   column.threads = power_of_two_at_least(ceil_div(column.extent, deepest), 64);
   column.unroll = static_cast<int>(ceil_div(column.extent, column.threads));
-  strip.threads = std::max(block_threads / column.threads, 8);
+  // A strip that starts anywhere wastes part of a sector at each end, so it should be wide.
+  strip.threads =
+      std::max((strip.width == 1 && column.threads > 2 ? 2 : 1) * block_threads / column.threads, 8);
   if (column.unroll > deepest ||
       strip.threads * column.threads * strip.width * state_bytes(draft.kernel) > max_shared_bytes)
     return false;
@@ -68,7 +75,43 @@ bool by_holding(Draft& draft, Dimension column, Dimension strip) {
   return true;
 }
 
+// A few long columns that vectors do not fit. Their rows lie end to end, so a turn's are one run.
+bool by_staged_turns(Draft& draft, Dimension column, Dimension strip) {
+  if (draft.vector_width(strip.axes) * draft.element_bytes >= 8 || strip.extent > block_threads / 2 ||
+      column.extent < 16 * block_threads || draft.kernel.reads_back() || draft.kernel.scans() ||
+      draft.kernel.scatters() || !draft.is_tailored())
+    return false;
+  const ir::Schedule before = draft.schedule;
+  strip.threads = strip.extent > ir::warp_size ? static_cast<int>(round_up(strip.extent, ir::warp_size))
+                                               : power_of_two_at_least(strip.extent, ir::warp_size);
+  column.threads = static_cast<int>(std::bit_floor<unsigned>(block_threads * 3 / 2 / strip.threads));
+  column.unroll = draft.unroll_for(1, 64, 32);
+  draft.schedule.parallel.push_back(strip);
+  draft.cover(column);
+  if (draft.stage(draft.schedule)) return true;
+  draft.schedule = before;
+  return false;
+}
+
+// Where a short reduced axis lies inside the columns, each thread takes all of it.
+void take_inner_axis(Draft& draft, Dimension& column) {
+  const int inner = draft.reduced.back();
+  if (!has_short_inner_axis(draft)) return;
+  Dimension whole = dimension_of(draft.kernel, {inner});
+  whole.unroll = static_cast<int>(whole.extent);
+  draft.schedule.reduced = {whole};
+  column = dimension_of(draft.kernel, {draft.reduced.begin(), draft.reduced.end() - 1});
+}
+
 }  // namespace
+
+bool has_short_inner_axis(const Draft& draft) {
+  const std::int64_t extent = draft.extent(draft.reduced.back());
+  return draft.reduced.size() > 1 && !draft.parallel.empty() && !draft.kernel.reads_back() &&
+         !draft.kernel.scans() && !draft.kernel.scatters() && extent * draft.element_bytes < 32 &&
+         extent * draft.work <= max_thread_work && draft.traffic.front().stride(draft.reduced.back()) == 1 &&
+         draft.traffic.front().stride(draft.parallel.back()) == extent;
+}
 
 void schedule_columns(Draft& draft) {
   const ir::Kernel& kernel = draft.kernel;
@@ -83,32 +126,42 @@ void schedule_columns(Draft& draft) {
   } else if (by_holding(draft, column, strip)) {
     return;
   }
+  if (by_staged_turns(draft, column, strip)) return;
+  take_inner_axis(draft, column);
+  const int inner_copies = draft.schedule.reduced.empty() ? 1 : draft.schedule.reduced[0].unroll;
 
-  // Narrow strips make more blocks, for where splitting is no option.
-  const std::int64_t columns = kernel.points(Role::parallel);
-  const bool narrow =
-      columns < threads_to_fill && (kernel.reads_back() || columns * column.extent < min_split_points);
-  strip.width = narrow ? 1 : std::min(draft.vector_width(strip.axes), draft.element_bytes == 1 ? 8 : 4);
+  // Narrow strips make more blocks, for where splitting is no option or not worth a launch.
+  const std::int64_t columns = kernel.points(Role::parallel), points = columns * column.extent;
+  const bool is_small =
+      points < min_split_points || (points <= 16 * min_split_points && column.extent <= 2048);
+  const bool narrow = columns < threads_to_fill && (kernel.reads_back() || is_small);
+  strip.width = narrow || inner_copies > 1
+                    ? 1
+                    : std::min(draft.vector_width(strip.axes), draft.element_bytes == 1 ? 8 : 4);
   const std::int64_t shared_for_lane = block_threads * state_bytes(kernel);
   while (strip.width > 1 && strip.width * shared_for_lane > max_shared_bytes) strip.width /= 2;
   const std::int64_t vectors = strip.extent / strip.width;
   const bool wants_blocks =
       kernel.scans() ? vectors < blocks_to_fill / 4 * ir::warp_size : narrow && vectors < 4096;
+  const bool is_unaligned = !narrow && !kernel.scans() && strip.width * draft.element_bytes < 8 &&
+                            vectors >= 4 * block_threads - 64;
   strip.threads = power_of_two_at_least(vectors, vectors >= threads_to_fill ? block_threads
                                                  : wants_blocks             ? 8
+                                                 : is_unaligned             ? block_threads / 2
                                                                             : ir::warp_size);
   column.threads = block_threads / strip.threads;
   for (std::int64_t bytes = shared_for_lane;
        bytes > max_shared_bytes && column.threads * strip.threads > ir::warp_size; bytes /= 2)
     (column.threads > 1 ? column.threads : strip.threads) /= 2;
 
-  const int depth = draft.work * strip.width > 256 ? 1 : 4;
+  const int depth = draft.work * strip.width * inner_copies > 256 ? 1 : 4;
   if (kernel.scans()) {
     column.width = depth;  // its threads have less to tell each other if each takes neighbours
   } else {
     column.unroll = depth;
     if (draft.is_tailored()) {
-      const int wanted = draft.unroll_for(strip.width, 128, strip.width * draft.element_bytes >= 8 ? 8 : 16);
+      const int wanted = draft.unroll_for(strip.width * inner_copies, 128,
+                                          strip.width * inner_copies * draft.element_bytes >= 8 ? 8 : 16);
       const std::int64_t share = ceil_div(column.extent, column.threads);
       column.unroll = static_cast<int>(ceil_div(share, ceil_div(share, wanted)));
     }

@@ -17,9 +17,12 @@ Draft::Draft(const ir::Kernel& kernel, int architecture)
       has_clusters(architecture >= 90),
       traffic(traffic_of(kernel)),
       work(std::max<std::int64_t>(kernel.work(), 1)),
-      element_bytes(traffic.front().element_bytes),
+
       parallel(kernel.list(Role::parallel)),
       reduced(kernel.list(Role::reduced)) {
+  const auto load = std::ranges::find_if(
+      traffic, [&](const Traffic& access) { return !access.is_store && is_large(access); });
+  element_bytes = (load == traffic.end() ? traffic.front() : *load).element_bytes;
   schedule.narrow_indices = true;
   schedule.track_alignment = true;
   schedule.atomic = kernel.scatters();
@@ -64,7 +67,9 @@ bool Draft::stage(ir::Schedule staged) {
   for (const Traffic& access : traffic) {
     const auto run = run_of(kernel, staged, *access.index);
     if (!run) continue;
-    bytes += run->reach * access.element_bytes + 2 * access_bytes;
+    // With gaps, a tile is up to half as large again.
+    const std::int64_t own = run->reach * access.element_bytes;
+    bytes += own + (run->stacked ? own / 16 : own / 2) + 2 * access_bytes;
     helps |= is_large(access);
   }
   // Reductions need some of it too.
@@ -79,7 +84,7 @@ void Draft::cover(Dimension reduction) {
   const bool splits = !kernel.reads_back() && blocks < blocks_to_fill / (kernel.scans() ? 8 : 2) &&
                       turns >= 8 &&
                       kernel.points(~ir::Variables{0}) >= min_split_points / (kernel.scans() ? 4 : 1) &&
-                      reduction.cluster == 1;
+                      reduction.cluster == 1 && !(kernel.scans() && schedule.row_start);
   // Few chunks are quicker to combine, but with many rows they would leave the last wave of blocks half
   // empty.
   const std::int64_t wanted = blocks > 64             ? 4 * blocks_to_fill

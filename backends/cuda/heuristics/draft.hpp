@@ -55,7 +55,7 @@ struct Draft {
   bool has_clusters;
   std::vector<Traffic> traffic;
   std::int64_t work;
-  int element_bytes;  // of the largest access
+  int element_bytes;  // of the largest load
   std::vector<int> parallel;
   std::vector<int> reduced;
   ir::Schedule schedule;
@@ -64,6 +64,8 @@ struct Draft {
 // Each of these has a file.
 void schedule_pointwise(Draft& draft);
 void schedule_rows(Draft& draft);
+// Whether rows are so short that they are better taken as part of the columns that they lie in.
+bool has_short_inner_axis(const Draft& draft);
 void schedule_columns(Draft& draft);
 
 }  // namespace sinter::cuda::heuristics

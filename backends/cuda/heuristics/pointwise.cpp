@@ -13,8 +13,10 @@ void all_as_one(Draft& draft) {
   Dimension all = dimension_of(draft.kernel, draft.parallel);
   all.width = draft.vector_width(draft.parallel, true);
   all.threads = block_threads;
-  // 32 bytes in flight for each thread; 64 were no faster.
-  if (all.extent >= 4 * threads_to_fill * all.width) all.unroll = draft.unroll_for(all.width, 32, 8);
+  // One full vector for each thread is enough: a rope took 92 us so, and 95 us with two.
+  const bool is_full = all.width * draft.element_bytes >= access_bytes && !draft.schedule.atomic;
+  if (!is_full && all.extent >= 4 * threads_to_fill * all.width)
+    all.unroll = draft.unroll_for(all.width, 32, 8);
   if (all.extent % all.width != 0) draft.schedule.tail = ir::Tail::peeled;
   draft.schedule.parallel = {all};
 }
@@ -40,7 +42,7 @@ void by_squares(Draft& draft, int across) {
                                power_of_two_at_least(ceil_div(rows.extent, rows.width), block_threads));
   rows.threads = std::max(rows.threads, ir::warp_size / columns.threads);
   if (rows.width * columns.width < 4) columns.unroll = 4;
-  if (rows.width * columns.width * draft.element_bytes < 16 && draft.work <= 32) rows.unroll = 2;
+
   draft.schedule.parallel = innermost(draft, rows, columns);
 }
 
@@ -68,6 +70,50 @@ bool by_staging(Draft& draft, int across) {
   return draft.work * channels.unroll * pixels.width <= 2 * max_thread_work && draft.stage(std::move(staged));
 }
 
+// Without vectors on one side, a square in registers is too small, so a block turns one in shared memory.
+bool by_staged_squares(Draft& draft, int across) {
+  Dimension rows = dimension_of(draft.kernel, {across}),
+            columns = dimension_of(draft.kernel, {draft.parallel.back()});
+  if (std::min(draft.vector_width(rows.axes), draft.vector_width(columns.axes)) * draft.element_bytes >= 8 ||
+      std::min(rows.extent, columns.extent) < 32 || draft.work * 16 > max_thread_work || !draft.is_tailored())
+    return false;
+  columns.threads = 64;
+  rows.threads = block_threads / columns.threads;
+  rows.unroll = 16;
+  ir::Schedule staged = draft.schedule;
+  staged.parallel = innermost(draft, rows, columns);
+  return draft.stage(std::move(staged));
+}
+
+// The outermost axis along which a large array is read at neighbouring positions.
+std::optional<int> stencil_axis(const Draft& draft) {
+  for (const int axis : std::span(draft.parallel).first(draft.parallel.size() - 1))
+    for (const Traffic& a : draft.traffic)
+      for (const Traffic& b : draft.traffic)
+        if (draft.is_large(a) && a.buffer == b.buffer && a.stride(axis) != 0 &&
+            *a.index + a.stride(axis) == *b.index)
+          return axis;
+  return std::nullopt;
+}
+
+// A thread takes several steps along that axis, and loads only once what they have in common.
+bool by_marching(Draft& draft) {
+  const auto axis = stencil_axis(draft);
+  if (!axis || !draft.is_tailored()) return false;
+  Dimension steps = dimension_of(draft.kernel, {*axis});
+  Dimension plane =
+      dimension_of(draft.kernel, {std::ranges::find(draft.parallel, *axis) + 1, draft.parallel.end()});
+  plane.width = draft.vector_width(plane.axes);
+  plane.threads = power_of_two_at_least(ceil_div(plane.extent, plane.width), block_threads);
+  while (plane.threads > 64 && round_up(plane.extent, plane.step()) > plane.extent * 9 / 8)
+    plane.threads /= 2;
+  steps.unroll = draft.unroll_for(plane.width, 32, 8);
+  steps.threads = block_threads / plane.threads;
+  if (plane.threads < ir::warp_size || steps.unroll == 1 || steps.extent < 4 * steps.step()) return false;
+  draft.schedule.parallel = innermost(draft, steps, plane);
+  return true;
+}
+
 }  // namespace
 
 void schedule_pointwise(Draft& draft) {
@@ -75,8 +121,11 @@ void schedule_pointwise(Draft& draft) {
   const auto across =
       draft.schedule.atomic ? std::nullopt : transposed_axis(draft.kernel, draft.traffic, inner);
   if (across && by_staging(draft, *across)) return;
-  across&& std::min(draft.extent(*across), draft.extent(inner)) >= 16 ? by_squares(draft, *across)
-                                                                      : all_as_one(draft);
+  if (across && std::min(draft.extent(*across), draft.extent(inner)) >= 16) {
+    if (!by_staged_squares(draft, *across)) by_squares(draft, *across);
+  } else if (draft.schedule.atomic || !by_marching(draft)) {
+    all_as_one(draft);
+  }
   draft.schedule.parallel.front().may_change = true;
 }
 

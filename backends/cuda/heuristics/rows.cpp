@@ -8,6 +8,8 @@ namespace sinter::cuda::heuristics {
 namespace {
 
 constexpr std::int64_t min_realigned_row = 500;
+// Fewer long rows than this are scanned in chunks, which reads them twice.
+constexpr std::int64_t min_scanned_rows = 24;
 // A total in float32 takes this many rows without drifting.
 constexpr std::int64_t max_crossed_rows = 256;
 
@@ -24,8 +26,8 @@ void whole_array(Draft& draft) {
 // Rows of an odd length are still read in whole vectors, but for their ends.
 void realign(Draft& draft, Dimension& row) {
   const ir::Kernel& kernel = draft.kernel;
-  if (draft.reduced.size() > 1 || row.extent < min_realigned_row || kernel.scans() || kernel.scatters() ||
-      kernel.crosses())
+  if (draft.reduced.size() > 1 || row.extent < min_realigned_row || kernel.scatters() || kernel.crosses() ||
+      (kernel.scans() && draft.kernel.points(Role::parallel) < min_scanned_rows))
     return;
   const auto along_row = [&](const Traffic& access) {
     return draft.is_large(access) && access.stride(row.axes[0]) == 1;
@@ -34,7 +36,10 @@ void realign(Draft& draft, Dimension& row) {
   if (lead == draft.traffic.end() || !kernel.indices.is_affine(*lead->index)) return;
   int width = std::min(kernel.buffers[lead->buffer].alignment, access_bytes) / lead->element_bytes;
   for (const Traffic& access : draft.traffic)
-    if (along_row(access)) width = std::min(width, access_bytes / access.element_bytes);
+    if (access.stride(row.axes[0]) == 1) {
+      // What all rows share is misaligned for most of them, and fewer lanes read it in fewer cache lines.
+      width = std::min(width, draft.is_large(access) ? access_bytes / access.element_bytes : 4);
+    }
   if (width <= row.width) return;
   row.width = width;
   draft.schedule.row_start = *lead->index - ir::Kernel::coordinate(row.axes[0]);
@@ -43,12 +48,13 @@ void realign(Draft& draft, Dimension& row) {
 // Short rows that vectors do not fit. A thread takes some 20 elements of one, so that few threads have to
 // exchange their states.
 bool by_staging(Draft& draft, Dimension row, Dimension rows) {
-  if (row.width * draft.element_bytes >= 8 || row.extent >= min_realigned_row || draft.parallel.empty() ||
-      draft.kernel.scatters() || draft.kernel.crosses() || !draft.is_tailored())
+  if (row.width * draft.element_bytes >= (row.extent < 32 ? access_bytes : 8) ||
+      row.extent >= min_realigned_row || draft.parallel.empty() || draft.kernel.scatters() ||
+      draft.kernel.crosses() || !draft.is_tailored())
     return false;
   const std::int64_t most = std::clamp<std::int64_t>(2 * max_thread_work / draft.work, 4, 24);
   row.threads = power_of_two_at_least(ceil_div(row.extent, most), ir::warp_size);
-  // A scan's thread takes neighbours, so that it has one total to pass on.
+
   row.unroll = static_cast<int>(ceil_div(row.extent, row.threads * row.width));
   if (row.unroll * row.width > most) return false;
   const std::int64_t wanted = std::min<std::int64_t>(most, 32 / draft.element_bytes);
@@ -85,13 +91,40 @@ void crossing(Draft& draft, Dimension row, Dimension rows) {
   draft.schedule.prefetch_distance = rows.step();
 }
 
-// The inner axis of several, if it is long, keeps a dimension to itself, which spares a division each time.
-Dimension inner_dimension(Draft& draft) {
-  const int inner = draft.reduced.back();
-  Dimension row = dimension_of(draft.kernel, draft.reduced);
-  row.width = draft.vector_width(draft.reduced);
-  (void)inner;
-  return row;
+std::int64_t waste(const Dimension& row) { return round_up(row.extent, row.step()) - row.extent; }
+
+// A row that is read back is held in registers, by a cluster if need be.
+void hold(const Draft& draft, Dimension& row, int unroll) {
+  const std::int64_t vectors = ceil_div(row.extent, row.width);
+  const int held = std::clamp<int>(held_elements / row.width, 1, draft.work > 128 ? unroll : 16);
+  const int most_blocks = draft.has_clusters ? max_cluster : 1;
+  if (vectors > std::int64_t{most_blocks} * row.threads * held) row.threads = 2 * block_threads;
+  row.cluster = power_of_two_at_least(ceil_div(vectors, row.threads * held), most_blocks);
+  const auto share = [&] { return ceil_div(vectors, row.threads * row.cluster); };
+  row.unroll = share() <= held ? static_cast<int>(share()) : unroll;
+  while (row.threads > 2 * ir::warp_size && waste(row) > row.extent / 6 &&
+         2 * share() * row.width <= held_elements * 3 / 4) {
+    row.threads /= 2;
+    row.unroll = static_cast<int>(share());
+  }
+}
+
+// In turns of one size, with little left over in the last.
+void stream(Dimension& row, int unroll) {
+  const std::int64_t vectors = ceil_div(row.extent, row.width), share = ceil_div(vectors, row.threads);
+  row.unroll =
+      share > 8 * unroll ? unroll : static_cast<int>(ceil_div(share, ceil_div(share, unroll + unroll / 2)));
+}
+
+// A few long rows keep enough memory in flight only if each has a cluster, and fetches ahead.
+void share_scan(Draft& draft, Dimension& row, std::int64_t rows) {
+  if (rows < min_scanned_rows || rows >= blocks_to_fill / 2 || row.extent < 8 * row.step() ||
+      !draft.has_clusters)
+    return;
+  row.cluster = power_of_two_at_least(blocks_to_fill / 4 / rows, max_cluster);
+  if (draft.reduced.size() > 1) return;
+  draft.schedule.prefetch_axis = row.axes[0];
+  draft.schedule.prefetch_distance = row.step();
 }
 
 }  // namespace
@@ -100,7 +133,8 @@ void schedule_rows(Draft& draft) {
   const ir::Kernel& kernel = draft.kernel;
   draft.schedule.lanes_reduce = true;
   if (draft.parallel.empty() && !kernel.reads_back()) return whole_array(draft);
-  Dimension row = inner_dimension(draft), rows = dimension_of(kernel, draft.parallel);
+  Dimension row = dimension_of(kernel, draft.reduced), rows = dimension_of(kernel, draft.parallel);
+  row.width = draft.vector_width(draft.reduced);
   if (kernel.crosses()) return crossing(draft, row, rows);
   if (by_staging(draft, row, rows)) return;
   realign(draft, row);
@@ -115,12 +149,8 @@ void schedule_rows(Draft& draft) {
                          power_of_two_at_least(ceil_div(vectors, vectors_each), block_threads));
   if (draft.schedule.row_start) row.threads = std::max(row.threads, row.width);
 
-  const int held = std::clamp<int>(held_elements / row.width, 1, draft.work > 128 ? unroll : 16);
-  if (kernel.reads_back() && draft.has_clusters && !kernel.scans() &&
-      (vectors <= std::int64_t{max_cluster} * row.threads * held || rows.extent < blocks_to_fill / 2))
-    row.cluster = power_of_two_at_least(ceil_div(vectors, row.threads * held), max_cluster);
-  const std::int64_t share = ceil_div(vectors, row.threads * row.cluster);
-  row.unroll = share <= (kernel.reads_back() ? held : unroll) ? static_cast<int>(share) : unroll;
+  kernel.reads_back() ? hold(draft, row, unroll) : stream(row, unroll);
+  if (kernel.scans() && !kernel.reads_back()) share_scan(draft, row, rows.extent);
 
   if (!draft.parallel.empty()) {
     rows.threads = std::max<int>(block_threads / 2 / row.threads, 1);
