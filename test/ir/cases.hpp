@@ -90,6 +90,8 @@ class Case {
     }
   }
 
+  const Graph& graph() const { return graph_; }
+
   runtime::Design design(const Scheduled& target, runtime::Chooser choose = {}) const {
     return runtime::design(graph_, 1, target, {.schedule = std::move(choose)});
   }

@@ -73,7 +73,7 @@ TEST_CASE("Any schedule that passes the check agrees with the plain one", "[sche
       runtime::Design design;
       const auto texts = schedules.until_legal(
           [&](const runtime::Chooser& choose) { design = graph.design(target, choose); });
-      CAPTURE(round, rows, columns, texts);
+      CAPTURE(round, rows, columns, RandomSchedules::listed(texts));
       REQUIRE((graph.run(design) == graph.run(plain)));
     }
   }

@@ -52,6 +52,21 @@ bool eventually(const Lane& lane, const std::function<bool()>& holds) {
   return holds();
 }
 
+TEST_CASE("a plan is not tuned under capture, but at its next run", "[capture]") {
+  if (!has_gpu()) return;
+  int trials = 0;
+  const Lane lane({.autotune = true, .trial_log = [&](const std::string&) { ++trials; }});
+  const auto step = sn::jit([](const Tensor& x) { assign(x, x + 1); });
+  const Tensor x = lane.evaluate(filled(0, {length}));
+  trials = 0;
+  const Graph graph(lane, [&] { step(x); });
+  CHECK((graph.nodes == 1 && trials == 0));
+  lane([&] { step(x); });
+  CHECK(trials > 0);
+  graph.launch(lane);
+  CHECK(lane.read(sn::max(x)) == 2);
+}
+
 TEST_CASE("a graph replays temporaries, results and writes, warm or cold", "[capture]") {
   if (!has_gpu()) return;
   const Lane lane({}, GENERATE(cudaStreamNonBlocking, cudaStreamDefault));

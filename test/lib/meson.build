@@ -1,5 +1,6 @@
 api_test_sources += files(
   'accuracy_test.cpp',
+  'autotune_test.cpp',
   'context_test.cpp',
   dlpack_dep.found() ? 'dlpack_test.cpp' : 'dlpack_absent_test.cpp',
   'elementwise_test.cpp',
@@ -11,6 +12,7 @@ api_test_sources += files(
   'index_errors_test.cpp',
   'jit_test.cpp',
   'log_test.cpp',
+  'manual_schedule_test.cpp',
   'pitfalls_test.cpp',
   'random_graphs_test.cpp',
   'ranges_test.cpp',
@@ -49,6 +51,8 @@ api_test_shards = [
   'ranges',
   'scans',
   'fusion',
+  'schedules',
+  'autotune',
   'context',
   'huge',
   'deep',

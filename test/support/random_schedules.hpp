@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <functional>
+#include <map>
 #include <random>
 #include <sstream>
 
@@ -42,35 +43,42 @@ class RandomSchedules {
     return text;
   }
 
-  // Plans again and again, each time with a new schedule in place of the one that was refused, and gives
-  // those of the plan that passed, in the order in which they were asked for.
-  std::vector<std::string> until_legal(const std::function<void(const Chooser&)>& plan) {
-    std::vector<std::string> texts;
+  // By what the callback is shown of a kernel.
+  using Texts = std::map<std::string, std::string>;
+
+  // Plans again and again, each time with a new schedule in place of the one that was refused.
+  Texts until_legal(const std::function<void(const Chooser&)>& plan) {
+    Texts texts;
     while (true) {
-      std::size_t asked = 0;
       try {
         plan([&](const sinter::KernelReport& kernel) {
-          if (asked == texts.size()) texts.push_back(like(kernel.schedule));
-          return texts[asked++];
+          const auto [entry, is_new] = texts.try_emplace(key_of(kernel));
+          return is_new ? entry->second = like(kernel.schedule) : entry->second;
         });
         return texts;
       } catch (const sinter::ValueError& error) {
-        const auto refused = std::ranges::find_if(texts, [&](const std::string& text) {
-          return std::string(error.what()).starts_with("schedule \"" + text + '"');
-        });
-        if (refused == texts.end()) throw;
-        texts.erase(refused, texts.end());
+        const auto was_refused = [&](const auto& entry) {
+          return std::string(error.what()).starts_with("schedule \"" + entry.second + '"');
+        };
+        if (std::erase_if(texts, was_refused) == 0) throw;
       }
     }
   }
 
-  static Chooser in_turn(const std::vector<std::string>& texts) {
-    return [texts, asked = std::size_t{0}](const sinter::KernelReport&) mutable {
-      return texts.at(asked++ % texts.size());
-    };
+  static Chooser from(const Texts& texts) {
+    return [texts](const sinter::KernelReport& kernel) { return texts.at(key_of(kernel)); };
+  }
+
+  static std::string listed(const Texts& texts) {
+    std::string lines;
+    for (const auto& [kernel, text] : texts) lines.append(kernel).append("\n  -> ").append(text) += '\n';
+    return lines;
   }
 
  private:
+  static std::string key_of(const sinter::KernelReport& kernel) {
+    return kernel.operators.back() + " of " + kernel.schedule;
+  }
   bool one_in(unsigned count) { return random_() % count == 0; }
   template <class Option>
   Option pick(std::initializer_list<Option> options) {
