@@ -13,7 +13,7 @@ void bind_tensors(nb::module_& module);
 // Traced functions that run on PyTorch's tensors.
 void bind_functions(nb::module_& module);
 
-// One for each stream and number of threads, with PyTorch's threads and GPU memory. It needs the GIL.
-const Context& context_for(std::uintptr_t stream, int threads);
+// One for each set of arguments, with PyTorch's threads and GPU memory. It needs the GIL.
+const Context& context_for(std::uintptr_t stream, int threads, bool autotune);
 
 }  // namespace sinter::python

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <map>
+#include <tuple>
 
 namespace sinter::python {
 namespace {
@@ -58,14 +59,15 @@ class CachingAllocator final : public Allocator {
 
 }  // namespace
 
-const Context& context_for(std::uintptr_t stream, int threads) {
-  static auto* const contexts = new std::map<std::pair<std::uintptr_t, int>, Context>;
-  const auto known = contexts->find({stream, threads});
+const Context& context_for(std::uintptr_t stream, int threads, bool autotune) {
+  static auto* const contexts = new std::map<std::tuple<std::uintptr_t, int, bool>, Context>;
+  const auto known = contexts->find({stream, threads, autotune});
   if (known != contexts->end()) return known->second;
   const Options options{.stream = std::bit_cast<CUstream_st*>(stream),
                         .allocator = std::make_shared<CachingAllocator>(),
-                        .executor = std::make_shared<OpenMpExecutor>(threads)};
-  return contexts->try_emplace({stream, threads}, options).first->second;
+                        .executor = std::make_shared<OpenMpExecutor>(threads),
+                        .autotune = autotune};
+  return contexts->try_emplace({stream, threads, autotune}, options).first->second;
 }
 
 }  // namespace sinter::python

@@ -34,16 +34,17 @@ class Borrower {
 
 class TorchFunction {
  public:
-  TorchFunction(nb::callable body, std::vector<DType> dtypes, Device device)
+  TorchFunction(nb::callable body, std::vector<DType> dtypes, Device device, bool autotune)
       : function_([body = std::move(body)](const Sizes& sizes, const Tensors& tensors) {
           const nb::gil_scoped_acquire gil;
           body(sizes, tensors);
         }),
         dtypes_(std::move(dtypes)),
-        device_(device) {}
+        device_(device),
+        autotune_(autotune) {}
 
   void call(const Sizes& sizes, const nb::list& arguments, std::uintptr_t stream, int threads) const {
-    const Context& context = context_for(stream, threads);
+    const Context& context = context_for(stream, threads, autotune_);
     const ContextScope scope(context);
     const Tensors tensors = borrowed(arguments);
     const nb::gil_scoped_release unlocked;
@@ -63,6 +64,7 @@ class TorchFunction {
   Function<void(Sizes, Tensors)> function_;
   std::vector<DType> dtypes_;
   Device device_;
+  bool autotune_;
   Borrower borrower_;
 };
 
@@ -70,7 +72,7 @@ class TorchFunction {
 
 void bind_functions(nb::module_& module) {
   nb::class_<TorchFunction>(module, "Function")
-      .def(nb::init<nb::callable, std::vector<DType>, Device>())
+      .def(nb::init<nb::callable, std::vector<DType>, Device, bool>())
       .def("__call__", &TorchFunction::call);
 }
 

@@ -48,7 +48,12 @@ def stats() -> Stats: ...
 
 class Function:
     def __init__(
-        self, body: Callable[[list[int], list[Tensor]], None], dtypes: Sequence[DType], device: Device, /
+        self,
+        body: Callable[[list[int], list[Tensor]], None],
+        dtypes: Sequence[DType],
+        device: Device,
+        autotune: bool,
+        /,
     ) -> None: ...
     def __call__(self, sizes: Sequence[int], arguments: list[Any], stream: int, threads: int, /) -> None: ...
 

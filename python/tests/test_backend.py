@@ -35,6 +35,17 @@ def agree(function, make_arguments, **settings):
     assert_close(*outcomes, check_stride=True, equal_nan=True)
 
 
+def test_autotuning_tries_more_kernels_and_writes_once():
+    def step(x):
+        x.add_(1)
+
+    x = torch.zeros(1013)
+    before = _core.stats().compiles
+    torch.compile(step, backend="sinter", fullgraph=True, options={"autotune": True})(x)
+    assert _core.stats().compiles - before > 2
+    assert_close(x, torch.ones(1013))
+
+
 def test_options_are_checked():
     x = torch.ones(3)
     for settings, text in [

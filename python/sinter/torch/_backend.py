@@ -15,6 +15,8 @@ from ._support import FallbackError, Support
 
 log = logging.getLogger("sinter")
 
+_DEFAULTS = {"fallback": True, "autotune": False}
+
 
 def backend(
     module: GraphModule,
@@ -23,18 +25,21 @@ def backend(
     mode: str | None = None,
     options: Mapping[str, Any] | None = None,
 ) -> Callable[..., Any]:
-    """With `options={"fallback": False}`, an operator that would compute in ATen is a FallbackError."""
+    """With `options={"fallback": False}`, an operator that would compute in ATen is a FallbackError.
+
+    With `{"autotune": True}`, the first call for each layout times other schedules of its kernels.
+    """
     if mode not in (None, "default"):
         raise ValueError(f'sinter has no mode "{mode}": its only one is "default"')
-    settings = {"fallback": True, **(options or {})}
-    fallback = settings.pop("fallback")
-    if settings:
-        raise ValueError(f'sinter has no option "{next(iter(settings))}": its only one is "fallback"')
-    if not isinstance(fallback, bool):
-        raise TypeError(f'the option "fallback" must be True or False, not {fallback!r}')
+    settings = {**_DEFAULTS, **(options or {})}
+    for name, value in settings.items():
+        if name not in _DEFAULTS:
+            raise ValueError(f'sinter has no option "{name}": it has "fallback" and "autotune"')
+        if not isinstance(value, bool):
+            raise TypeError(f'the option "{name}" must be True or False, not {value!r}')
 
     def compiler(aten_module: GraphModule, _inputs: Sequence[Any]) -> Callable[[list[Any]], Any]:
-        return compile_graph(aten_module, fallback=fallback)
+        return compile_graph(aten_module, **settings)
 
     through_autograd = aot_autograd(
         fw_compiler=compiler,
@@ -45,7 +50,9 @@ def backend(
     return through_autograd(module, example_inputs)
 
 
-def compile_graph(module: GraphModule, *, fallback: bool) -> Callable[[list[Any]], Any]:
+def compile_graph(
+    module: GraphModule, *, fallback: bool, autotune: bool = False
+) -> Callable[[list[Any]], Any]:
     """Takes a functional ATen graph. The result empties its list of arguments, so that they can be freed."""
     support = Support(module.graph)
     for node, why in support.computed_by_aten():
@@ -58,7 +65,7 @@ def compile_graph(module: GraphModule, *, fallback: bool) -> Callable[[list[Any]
     outer = _OuterGraph(module.graph)
     for step in partition(module.graph, support):
         if isinstance(step, Group):
-            outer.call(step, Region(step, fallback=fallback))
+            outer.call(step, Region(step, fallback=fallback, autotune=autotune))
         else:
             outer.copy(step)
     forward = GraphModule(module, outer.graph).forward

@@ -20,7 +20,7 @@ Layout = tuple[list[int], list[int], torch.dtype]
 
 
 class Region:
-    def __init__(self, group: Group, *, fallback: bool) -> None:
+    def __init__(self, group: Group, *, fallback: bool, autotune: bool) -> None:
         program = self._program = _Program(group)
         self._fallback = fallback
         self._device = group.device
@@ -28,7 +28,7 @@ class Region:
         self._by_value = [k for k, node in enumerate(group.inputs) if node.meta["val"].device != group.device]
         self._layouts = functools.lru_cache(maxsize=1024)(program.layouts)
         dtypes = [to_dtype(node.meta["val"].dtype) for node in (*group.inputs, *group.outputs)]
-        self._function = sn.Function(program.trace, dtypes, to_device(group.device))
+        self._function = sn.Function(program.trace, dtypes, to_device(group.device), autotune)
 
     def run(self, sizes: tuple[int, ...], inputs: list[Any]) -> list[torch.Tensor]:
         results = [
