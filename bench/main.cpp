@@ -35,6 +35,7 @@ int main(int argc, char** argv) {
   if (benchmark::ReportUnrecognizedArguments(count, arguments.data())) return 2;
 
   add_device(sinter::Device::cpu(), bench::add_cpu_baselines);
+  bench::add_planning();
 #ifdef SINTER_WITH_CUDA
   add_device(sinter::Device::cuda(), bench::add_cuda_baselines);
 #endif

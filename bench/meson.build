@@ -24,6 +24,7 @@ bench_sources = files(
   'cpu_baselines.cpp',
   'latency.cpp',
   'main.cpp',
+  'planning.cpp',
   'table.cpp',
   'throughput.cpp',
   'timing.cpp',

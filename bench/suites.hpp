@@ -12,6 +12,9 @@ void add_workloads(sinter::Device device);
 // "DEVICE/latency/" and "first_call", "warm_call" or "warm_call_with_borrow".
 void add_latencies(sinter::Device device);
 
+// "cpu/planning/KIND/NODES", and the same with "/sm_90". They have the counter "kernels".
+void add_planning();
+
 // "cpu/copy/METHOD", with the counter "bytes".
 void add_cpu_baselines();
 
