@@ -146,6 +146,7 @@ Nest::Points Nest::points_of(const Stretch& stretch, const Index& turn, const Po
 
   Points points;
   for (const Point& base : outer) {
+    const std::size_t first = points.size();
     for (int unrolled = 0; unrolled < stretch.unroll; ++unrolled) {
       for (int copy = 0; copy < copies; ++copy) {
         const Index group =
@@ -169,11 +170,14 @@ Nest::Points Nest::points_of(const Stretch& stretch, const Index& turn, const Po
         if (level.reduced) {
           point.place = base.place * round_up(level.extent, level.step()) + position;
         } else {
-          point.row = (base.row * stretch.unroll + unrolled) * copies + copy;
           point.column = position - level.block * level.tile();
         }
       }
     }
+    // Copies past the end were left out, and rows are numbered without gaps.
+    const std::span own = std::span(points).subspan(first);
+    for (int k = 0; k < std::ssize(own) && !level.reduced; ++k)
+      own[k].row = base.row * static_cast<int>(own.size()) + k;
   }
   return points;
 }
