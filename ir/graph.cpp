@@ -121,10 +121,8 @@ NodeId Graph::add(Node node, bool overwritten) {
 
   std::uint64_t hash = 0;
   serialise(node, [&](std::int64_t word) { hash = mix(hash, word); });
-  for (auto [entry, end] = by_hash_.equal_range(hash); entry != end; ++entry)
-    if (nodes_[entry->second] == node) return entry->second;
-  by_hash_.emplace(hash, size());
-  return append(std::move(node));
+  const NodeId id = interner_.find_or_add(hash, size(), [&](NodeId other) { return nodes_[other] == node; });
+  return id < size() ? id : append(std::move(node));
 }
 
 NodeId Graph::append(Node node) {

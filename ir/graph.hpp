@@ -14,7 +14,6 @@
 
 #include <cstdint>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 namespace sinter::ir {
@@ -140,7 +139,7 @@ class Graph {
 
   std::vector<Node> nodes_;
   std::vector<NodeId> homes_;
-  std::unordered_multimap<std::uint64_t, NodeId> by_hash_;
+  Interner interner_;
 };
 
 }  // namespace sinter::ir

@@ -63,18 +63,16 @@ Index IndexPool::add_variable(Range range) {
 
 Index IndexPool::intern(Atom::Kind kind, const Index& operand, std::int64_t number, Range range,
                         Variables own) {
-  const std::uint64_t hash = mix(operand.hash(), number);
-  for (auto [entry, end] = by_hash_.equal_range(hash); entry != end; ++entry) {
-    const Atom& atom = atoms_[entry->second];
-    if (atom.kind == kind && atom.number == number && atom.range == range && atom.operand == operand)
-      return Index(Term{entry->second, 1});
-  }
-  const auto id = static_cast<AtomId>(atoms_.size());
+  const auto next = static_cast<AtomId>(atoms_.size());
+  const AtomId id = interner_.find_or_add(mix(operand.hash(), number), next, [&](AtomId other) {
+    const Atom& atom = atoms_[other];
+    return atom.kind == kind && atom.number == number && atom.range == range && atom.operand == operand;
+  });
+  if (id < next) return Index(Term{id, 1});
   Atom atom{kind, operand, number, range, own | variables(operand)};
   list_values(operand, atom.values);
   if (kind == Atom::Kind::value) atom.values.push_back(static_cast<int>(number));
   atoms_.push_back(std::move(atom));
-  by_hash_.emplace(hash, id);
   return Index(Term{id, 1});
 }
 

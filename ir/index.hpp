@@ -2,6 +2,7 @@
 // it, and strides, vector widths and 32-bit safety are read off it.
 #pragma once
 
+#include "ir/interner.hpp"
 #include "ir/support.hpp"
 
 #include <algorithm>
@@ -124,7 +125,7 @@ class IndexPool {
   Index intern(Atom::Kind kind, const Index& operand, std::int64_t number, Range range, Variables own = 0);
 
   std::vector<Atom> atoms_;
-  std::unordered_multimap<std::uint64_t, AtomId> by_hash_;
+  Interner interner_;
   int variable_count_ = 0;
 };
 

@@ -25,11 +25,10 @@ ValueId Kernel::add(Value value) {
   }
   if (value.kind == ValueKind::scan) value.axes |= axes_with(Role::reduced);
   if (value.kind == ValueKind::cross) value.axes = axes_with(Role::reduced);
-  for (auto [entry, end] = by_hash_.equal_range(hash); entry != end; ++entry)
-    if (values[entry->second] == value) return entry->second;
-  by_hash_.emplace(hash, values.size());
-  values.push_back(std::move(value));
-  return static_cast<ValueId>(values.size() - 1);
+  const auto next = static_cast<ValueId>(values.size());
+  const ValueId id = interner_.find_or_add(hash, next, [&](ValueId other) { return values[other] == value; });
+  if (id == next) values.push_back(std::move(value));
+  return id;
 }
 
 int Kernel::constant(Scalar value) {

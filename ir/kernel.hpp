@@ -8,7 +8,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <unordered_map>
 #include <vector>
 
 namespace sinter::ir {
@@ -154,7 +153,7 @@ struct Kernel final : Emitter {
   std::vector<Store> stores;
 
  private:
-  std::unordered_multimap<std::uint64_t, ValueId> by_hash_;
+  Interner interner_;
 };
 
 std::int64_t cost_of(const Value& value);

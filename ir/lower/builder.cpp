@@ -29,17 +29,19 @@ Expr LoopBuilder::place(Instr instr, std::size_t depth) {
 }
 
 Expr LoopBuilder::pure(Instr instr) {
-  std::uint64_t hash =
-      mix(mix(static_cast<int>(instr.code) << 8 | static_cast<int>(instr.op), instr.immediate), instr.buffer);
+  const int kind = static_cast<int>(instr.code) << 16 | static_cast<int>(instr.op) << 8 |
+                   static_cast<int>(instr.type.dtype);
+  std::uint64_t hash = mix(mix(mix(0, kind), instr.immediate), instr.buffer);
   std::size_t depth = 0;
   for (const InstrId operand : instr.operands) {
     hash = mix(hash, operand);
     depth = std::max(depth, depths_[operand]);
   }
-  for (auto [entry, end] = by_hash_.equal_range(hash); entry != end; ++entry)
-    if (instrs_[entry->second] == instr) return {this, entry->second};
-  by_hash_.emplace(hash, instrs_.size());
-  return place(std::move(instr), depth);
+  for (const int pick : instr.picks) hash = mix(hash, pick);
+  const auto next = static_cast<InstrId>(instrs_.size());
+  const InstrId id =
+      interner_.find_or_add(hash, next, [&](InstrId other) { return instrs_[other] == instr; });
+  return id < next ? Expr{this, id} : place(std::move(instr), depth);
 }
 
 Expr LoopBuilder::effect(Instr instr) { return place(std::move(instr), regions_.size() - 1); }
@@ -122,6 +124,7 @@ Loops LoopBuilder::finish() && {
   }
 
   Loops loops{.instrs = {}, .buffers = std::move(buffers_)};
+  loops.instrs.reserve(std::ranges::count(used, true));
   std::vector<InstrId> renumbered(instrs_.size());
   for (const InstrId id : order) {
     if (!used[id]) continue;

@@ -3,11 +3,11 @@
 #pragma once
 
 #include "ir/expr.hpp"
+#include "ir/interner.hpp"
 #include "ir/loops.hpp"
 
 #include <functional>
 #include <optional>
-#include <unordered_map>
 #include <vector>
 
 namespace sinter::ir {
@@ -51,7 +51,7 @@ class LoopBuilder final : public Emitter {
   std::vector<std::size_t> depths_;
   // The instructions so far of the top level and of each loop that is open.
   std::vector<std::vector<InstrId>> regions_{1};
-  std::unordered_multimap<std::uint64_t, InstrId> by_hash_;
+  Interner interner_;
   std::vector<LoopBuffer> buffers_;
 };
 
