@@ -41,19 +41,21 @@ class Fuser {
   }
 
  private:
+  using Refused = std::pair<NodeId, Refusal>;
   struct Root {
     NodeId leader = -1;             // the root that holds its group
     Group group;                    // if it leads
     std::vector<NodeId> followers;  // if it leads: roots that must run after the group, or in it
     std::vector<NodeId> readers;    // of this node; inputs have them too
     std::vector<int> buffers;       // that hold it as an output
-    std::vector<std::pair<NodeId, Refusal>> refusals;
+    std::vector<Refused> refusals;
   };
 
   bool is_root(NodeId id) const { return placements_[id].kind == Placement::Kind::root; }
   NodeId leader(NodeId id) const { return roots_[id].leader; }
 
   void add(NodeId id) {
+    refused_.clear();
     roots_[id].leader = id;
     auto [group, values] = survey(graph_, placements_, id);
     roots_[id].group = std::move(group);
@@ -93,6 +95,14 @@ class Fuser {
   Refusal try_merge(NodeId earlier, NodeId later) {
     const NodeId a = leader(earlier), b = leader(later);
     if (a == b) return {};
+    if (const auto known = std::ranges::find(refused_, a, &Refused::first); known != refused_.end())
+      return known->second;
+    const Refusal refusal = merge_groups(a, b);
+    refusal.empty() ? refused_.clear() : refused_.push_back({a, refusal});
+    return refusal;
+  }
+
+  Refusal merge_groups(NodeId a, NodeId b) {
     if (may_pass_through_another(a, b) || may_pass_through_another(b, a))
       return "another kernel must run between them";
     auto merged = merge(graph_, machine_, roots_[a].group, roots_[b].group);
@@ -176,6 +186,8 @@ class Fuser {
   bool enabled_;
   std::vector<Placement> placements_;
   std::vector<Root> roots_;
+  // The groups that the latest root cannot join, as its own group now is.
+  std::vector<Refused> refused_;
 };
 
 }  // namespace
