@@ -32,6 +32,7 @@ Kernel rebuild(const Kernel& kernel, const std::vector<int>& order, Merges merge
   std::int64_t absorbed = 1;
   for (std::size_t i = 0; i < order.size(); ++i) {
     const Axis& axis = kernel.axes[order[i]];
+    if (axis.extent == 1 && kernel.points(axis.role) > 1) continue;
     absorbed *= axis.extent;
     if (i + 1 < order.size() && merges(order[i], order[i + 1])) continue;
     coordinates[order[i]] = Kernel::coordinate(static_cast<int>(axes.size()));
@@ -61,6 +62,7 @@ Kernel order_loops(const Kernel& kernel) {
   // Sorting first also drops the dead indices, which could keep axes apart.
   const Kernel sorted = rebuild(kernel, order, [](int, int) { return false; });
   std::ranges::sort(order);
+  order.resize(sorted.axes.size());
   return rebuild(sorted, order, [&](int outer, int inner) { return steps_as_one(sorted, outer, inner); });
 }
 

@@ -23,6 +23,8 @@ struct Machine {
   std::int64_t crossed_row_elements = 1 << 14;
   // From this length, a row that can be read once should be, though that takes more exponentials.
   std::int64_t one_pass_elements = 1 << 18;
+  // If vectors must be aligned, the size of the widest.
+  int aligned_vector_bytes = 0;
 };
 
 }  // namespace sinter::ir

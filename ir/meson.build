@@ -5,6 +5,7 @@ ir_lib = static_library(
     'combiner.cpp',
     'facts.cpp',
     'fewer_passes.cpp',
+    'fold_rows.cpp',
     'fusion.cpp',
     'graph.cpp',
     'group.cpp',

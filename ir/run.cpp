@@ -5,6 +5,9 @@
 namespace sinter::ir {
 namespace {
 
+constexpr int vector_bytes = 16;
+constexpr int bank_bytes = 4;
+
 // Nothing if the index does not step through the dimension's axes as through one.
 std::optional<std::int64_t> stride_along(const Kernel& kernel, const Dimension& dimension,
                                          const Index& index) {
@@ -22,12 +25,11 @@ bool is_whole(const Dimension& dimension) {
 
 }  // namespace
 
-bool takes_whole_rows(const Schedule& schedule) { return std::ranges::all_of(schedule.reduced, is_whole); }
-
-std::optional<Run> run_of(const Kernel& kernel, const Schedule& schedule, const Index& index) {
+std::optional<Run> run_of(const Kernel& kernel, const Schedule& schedule, const Index& index,
+                          int element_bytes) {
   const Variables reduced = kernel.axes_with(Role::reduced);
   if (!kernel.indices.is_affine(index) || (kernel.indices.variables(index) & reduced) != reduced ||
-      (kernel.reads_back() && !takes_whole_rows(schedule)))
+      !std::ranges::all_of(schedule.reduced, is_whole))
     return std::nullopt;
 
   std::vector<Dimension> dimensions = schedule.parallel;
@@ -35,9 +37,9 @@ std::optional<Run> run_of(const Kernel& kernel, const Schedule& schedule, const 
   Run run;
   for (const Dimension& dimension : dimensions) {
     const auto stride = dimension.step() == 1 ? 0 : stride_along(kernel, dimension, index);
-    if (!stride || *stride < 0 || dimension.cluster > 1) return std::nullopt;
+    if (!stride || *stride < 0) return std::nullopt;
     run.strides.push_back(*stride);
-    run.reach += *stride * (dimension.step() - 1);
+    run.room += *stride * (dimension.step() - 1);
   }
 
   std::vector<std::int64_t> left = run.strides;
@@ -51,12 +53,23 @@ std::optional<Run> run_of(const Kernel& kernel, const Schedule& schedule, const 
     stride *= dimensions[run.outermost].extent;
   }
   const auto others = std::ssize(left) - std::ranges::count(left, 0);
-  if (crossed > 1 && others == 0) return run;
-
   const std::size_t with_lanes = (schedule.lanes_reduce ? dimensions : schedule.parallel).size() - 1;
-  if (crossed != 1 || others != 1 || left[with_lanes] == 0) return std::nullopt;
-  run.stacked = with_lanes;
-  run.reach = run.length * dimensions[with_lanes].step();
+  if (crossed == 1 && others == 1 && left[with_lanes] != 0) {
+    run.stacked = with_lanes;
+    run.room = run.length * dimensions[with_lanes].step();
+    run.period = run.length;
+    run.gap = std::max(bank_bytes / element_bytes, 1);
+  } else if (crossed < 2 || others > 0) {
+    return std::nullopt;
+  } else if (const std::int64_t to_next_thread = run.strides[with_lanes] * dimensions[with_lanes].width;
+             dimensions[with_lanes].threads > 1 && to_next_thread > 0 &&
+             to_next_thread * element_bytes % (2 * vector_bytes) == 0) {
+    run.period = to_next_thread;
+    run.gap = vector_bytes / element_bytes;
+  }
+  // A run may start anywhere in its first vector.
+  run.room = round_up(run.room, vector_bytes / element_bytes) + vector_bytes / element_bytes;
+  run.room += run.room / run.period * run.gap;
   return run;
 }
 

@@ -15,17 +15,20 @@ struct Run {
   std::vector<std::int64_t> strides;
   std::size_t outermost = 0;
   std::int64_t length = 1;
-  // The same with the points that lie past the end of a dimension, and with all of a stack.
-  std::int64_t reach = 1;
+
   // The dimension that leads from each run of a stack to the next.
   std::optional<std::size_t> stacked = {};
+
+  // In shared memory a gap follows each period, which keeps neighbouring threads to different banks.
+  std::int64_t period = 1;
+  std::int64_t gap = 0;
+  // The elements that it takes there, with those of points that lie past the end of a dimension.
+  std::int64_t room = 1;
 };
 
-// Whether no loop is needed along a row.
-bool takes_whole_rows(const Schedule& schedule);
-
 // Nothing unless threads do better to move it together than each its own elements. That is so if a run
-// crosses several dimensions, or if neighbouring threads are in different runs.
-std::optional<Run> run_of(const Kernel& kernel, const Schedule& schedule, const Index& index);
+// crosses several dimensions, or if neighbouring threads are in different runs. A turn must cover whole rows.
+std::optional<Run> run_of(const Kernel& kernel, const Schedule& schedule, const Index& index,
+                          int element_bytes);
 
 }  // namespace sinter::ir

@@ -1,6 +1,7 @@
 #include "jit/draft.hpp"
 
 #include "ir/collisions.hpp"
+#include "ir/fold_rows.hpp"
 #include "ir/fusion.hpp"
 #include "ir/lower/lower.hpp"
 #include "ir/schedule_check.hpp"
@@ -119,6 +120,7 @@ void Draft::add_task(ir::Kernel kernel, KernelReport report, const Chooser& choo
   std::vector<ir::Stage> stages = ir::finds_last_first(kernel, usual)
                                       ? ir::avoid_collisions(kernel, usual, stage_buffers_)
                                       : ir::separate_passes(kernel, target.machine(), stage_buffers_);
+  if (stages.empty()) stages = ir::fold_rows(kernel, target.machine(), stage_buffers_);
   for (ir::Stage& stage : stages) add_task(std::move(stage.kernel), report_of(stage, report), choose);
   if (!stages.empty()) return;
   Task& task = tasks.emplace_back(Task{std::move(kernel), std::move(report)});

@@ -53,7 +53,7 @@ void drop_order(Draft& draft) {
 
 bool reads_along_rows(const Draft& draft) {
   if (draft.parallel.empty() || draft.kernel.crosses()) return true;
-  if (has_short_inner_axis(draft)) return false;
+
   std::int64_t along = 0, across = 0;
   for (const Traffic& access : draft.traffic) {
     if ((access.axes & draft.kernel.axes_with(Role::reduced)) == 0) continue;
@@ -74,7 +74,8 @@ ir::Machine machine(int architecture) {
           .strip_columns = 128,
           .rows_to_reread = std::numeric_limits<std::int64_t>::max(),
           .crossed_row_elements = 1 << 13,
-          .one_pass_elements = 1 << 13};
+          .one_pass_elements = 1 << 13,
+          .aligned_vector_bytes = access_bytes};
 }
 
 ir::Schedule choose_schedule(const ir::Kernel& kernel, int architecture) {

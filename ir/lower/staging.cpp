@@ -6,7 +6,6 @@ namespace sinter::ir {
 namespace {
 
 constexpr int vector_bytes = 16;
-constexpr int bank_bytes = 4;
 
 }  // namespace
 
@@ -20,19 +19,13 @@ Staging::Staging(Workbench& bench) : bench_(bench) {
 }
 
 void Staging::add(int buffer, const Index& index, bool is_store) {
-  auto run = run_of(bench_.kernel, bench_.schedule, index);
-  if (!run) return;
   const Buffer& memory = bench_.kernel.buffers[buffer];
+  auto run = run_of(bench_.kernel, bench_.schedule, index, bytes_of(memory.dtype));
+  if (!run) return;
   const int lanes =
       run->stacked ? 1 : std::max(std::min(memory.alignment, vector_bytes) / bytes_of(memory.dtype), 1);
-  tiles_.push_back({buffer, &index, is_store, std::move(*run), lanes});
-}
-
-bool Staging::is_turn(const Point& point) const {
-  const Nest& nest = bench_.nest;
-  return !tiles_.empty() &&
-         point.positions.size() ==
-             nest.parallel.size() + (takes_whole_rows(bench_.schedule) ? 0 : nest.reduced.size());
+  const int shared = bench_.memory.add_buffer({Space::shared, memory.dtype, run->room, true}, vector_bytes);
+  tiles_.push_back({buffer, &index, is_store, std::move(*run), lanes, shared});
 }
 
 void Staging::locate(Tile& tile, const Point& point) {
@@ -43,32 +36,10 @@ void Staging::locate(Tile& tile, const Point& point) {
   const Index start = Frame(bench_, corner).at(*tile.index);
   tile.base = pool.div(start, tile.lanes) * tile.lanes;
   tile.skew = pool.mod(start, tile.lanes);
-  if (tile.shared < 0) make_room(tile);
-}
-
-void Staging::make_room(Tile& tile) {
-  const DType dtype = bench_.kernel.buffers[tile.buffer].dtype;
-  const int bytes = bytes_of(dtype);
-  const Nest& nest = bench_.nest;
-  if (tile.run.stacked) {
-    tile.period = tile.run.length;
-    tile.gap = std::max(bank_bytes / bytes, 1);
-  }
-  for (std::size_t d = 0; d < tile.run.strides.size() && !tile.run.stacked && tile.skew == 0; ++d) {
-    const std::int64_t to_next_thread = tile.run.strides[d] * nest.level(d).width;
-    if (nest.level(d).threads == 1 || nest.level(d).thread_stride > 1 || to_next_thread == 0 ||
-        to_next_thread * bytes % (2 * vector_bytes) != 0)
-      continue;
-    tile.period = std::max<std::int64_t>(to_next_thread, 1);
-    tile.gap = vector_bytes / bytes;
-  }
-  const std::int64_t elements = round_up(tile.run.reach + tile.lanes - 1, tile.lanes);
-  tile.shared = bench_.memory.add_buffer({Space::shared, dtype, with_gaps(tile, elements).constant, true},
-                                         vector_bytes);
 }
 
 Index Staging::with_gaps(const Tile& tile, const Index& place) const {
-  return place + bench_.indices.pool.div(place, tile.period) * tile.gap;
+  return place + bench_.indices.pool.div(place, tile.run.period) * tile.run.gap;
 }
 
 // How many of this turn's positions exist.
@@ -117,7 +88,8 @@ std::vector<Staging::Piece> Staging::stacked_pieces(const Tile& tile, const Poin
   const Run& run = tile.run;
   const Index runs = count_along(*run.stacked, point), length = count_along(run.outermost, point);
   std::vector<Piece> all;
-  for (std::int64_t first = 0; first < run.reach; first += bench_.nest.threads) {
+  for (std::int64_t first = 0; first < run.length * bench_.nest.level(*run.stacked).step();
+       first += bench_.nest.threads) {
     const Index place = bench_.nest.thread + first;
     const Index which = indices.pool.div(place, run.length), along = indices.pool.mod(place, run.length);
     all.push_back({tile.base + which * run.strides[*run.stacked] + along, with_gaps(tile, place),
@@ -127,7 +99,7 @@ std::vector<Staging::Piece> Staging::stacked_pieces(const Tile& tile, const Poin
 }
 
 void Staging::fetch(const Point& point) {
-  if (!is_turn(point)) return;
+  if (tiles_.empty()) return;
   Memory& memory = bench_.memory;
   std::vector<Memory::Write> fetched;
   for (Tile& tile : tiles_) {
@@ -146,7 +118,7 @@ void Staging::fetch(const Point& point) {
 }
 
 void Staging::flush(const Point& point) {
-  if (!is_turn(point) || std::ranges::none_of(tiles_, &Tile::is_store)) return;
+  if (std::ranges::none_of(tiles_, &Tile::is_store)) return;
   Memory& memory = bench_.memory;
   const Expr filled = bench_.builder.effect({.code = Code::barrier});
   for (const Tile& tile : tiles_) {

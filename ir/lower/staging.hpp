@@ -12,8 +12,7 @@ class Staging {
  public:
   explicit Staging(Workbench& bench);
 
-  // Before and after a turn's work, given one of its points. A turn is of the parallel dimensions if the
-  // schedule takes whole rows, and otherwise of all; at the other level these do nothing.
+  // Before and after the work of a turn of the parallel dimensions, given one of its rows.
   void fetch(const Point& point);
   void flush(const Point& point);
 
@@ -27,13 +26,10 @@ class Staging {
     bool is_store;
     Run run;
     int lanes;
-    int shared = -1;
+    int shared;
     // Where the aligned vector with the run's first element starts, and that element's place in it.
     Index base = {};
     Index skew = {};
-    // After each period comes a gap, which keeps neighbouring threads to different banks.
-    std::int64_t period = 1;
-    std::int64_t gap = 0;
   };
   // A vector or an element to copy.
   struct Piece {
@@ -44,9 +40,9 @@ class Staging {
   };
 
   void add(int buffer, const Index& index, bool is_store);
-  bool is_turn(const Point& point) const;
+
   void locate(Tile& tile, const Point& point);
-  void make_room(Tile& tile);
+
   Index with_gaps(const Tile& tile, const Index& place) const;
   Index count_along(std::size_t dimension, const Point& point);
   std::vector<Piece> pieces(const Tile& tile, const Point& point);

@@ -36,10 +36,7 @@ class RowPass {
  private:
   Nest::Body turn() {
     return [this](const Points& points, const Carried& carried) {
-      turns_.staging.fetch(points.front());
-      const Running running = turns_.take(pass_, points, start_.with_parts(carried));
-      turns_.staging.flush(points.front());
-      return running.flattened();
+      return turns_.take(pass_, points, start_.with_parts(carried)).flattened();
     };
   }
 

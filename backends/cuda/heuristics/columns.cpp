@@ -3,7 +3,6 @@
 #include "backends/cuda/heuristics/draft.hpp"
 
 #include <algorithm>
-#include <bit>
 
 namespace sinter::cuda::heuristics {
 namespace {
@@ -75,43 +74,7 @@ bool by_holding(Draft& draft, Dimension column, Dimension strip) {
   return true;
 }
 
-// A few long columns that vectors do not fit. Their rows lie end to end, so a turn's are one run.
-bool by_staged_turns(Draft& draft, Dimension column, Dimension strip) {
-  if (draft.vector_width(strip.axes) * draft.element_bytes >= 8 || strip.extent > block_threads / 2 ||
-      column.extent < 16 * block_threads || draft.kernel.reads_back() || draft.kernel.scans() ||
-      draft.kernel.scatters() || !draft.is_tailored())
-    return false;
-  const ir::Schedule before = draft.schedule;
-  strip.threads = strip.extent > ir::warp_size ? static_cast<int>(round_up(strip.extent, ir::warp_size))
-                                               : power_of_two_at_least(strip.extent, ir::warp_size);
-  column.threads = static_cast<int>(std::bit_floor<unsigned>(block_threads * 3 / 2 / strip.threads));
-  column.unroll = draft.unroll_for(1, 64, 32);
-  draft.schedule.parallel.push_back(strip);
-  draft.cover(column);
-  if (draft.stage(draft.schedule)) return true;
-  draft.schedule = before;
-  return false;
-}
-
-// Where a short reduced axis lies inside the columns, each thread takes all of it.
-void take_inner_axis(Draft& draft, Dimension& column) {
-  const int inner = draft.reduced.back();
-  if (!has_short_inner_axis(draft)) return;
-  Dimension whole = dimension_of(draft.kernel, {inner});
-  whole.unroll = static_cast<int>(whole.extent);
-  draft.schedule.reduced = {whole};
-  column = dimension_of(draft.kernel, {draft.reduced.begin(), draft.reduced.end() - 1});
-}
-
 }  // namespace
-
-bool has_short_inner_axis(const Draft& draft) {
-  const std::int64_t extent = draft.extent(draft.reduced.back());
-  return draft.reduced.size() > 1 && !draft.parallel.empty() && !draft.kernel.reads_back() &&
-         !draft.kernel.scans() && !draft.kernel.scatters() && extent * draft.element_bytes < 32 &&
-         extent * draft.work <= max_thread_work && draft.traffic.front().stride(draft.reduced.back()) == 1 &&
-         draft.traffic.front().stride(draft.parallel.back()) == extent;
-}
 
 void schedule_columns(Draft& draft) {
   const ir::Kernel& kernel = draft.kernel;
@@ -126,18 +89,13 @@ void schedule_columns(Draft& draft) {
   } else if (by_holding(draft, column, strip)) {
     return;
   }
-  if (by_staged_turns(draft, column, strip)) return;
-  take_inner_axis(draft, column);
-  const int inner_copies = draft.schedule.reduced.empty() ? 1 : draft.schedule.reduced[0].unroll;
 
   // Narrow strips make more blocks, for where splitting is no option or not worth a launch.
   const std::int64_t columns = kernel.points(Role::parallel), points = columns * column.extent;
   const bool is_small =
       points < min_split_points || (points <= 16 * min_split_points && column.extent <= 2048);
   const bool narrow = columns < threads_to_fill && (kernel.reads_back() || is_small);
-  strip.width = narrow || inner_copies > 1
-                    ? 1
-                    : std::min(draft.vector_width(strip.axes), draft.element_bytes == 1 ? 8 : 4);
+  strip.width = narrow ? 1 : std::min(draft.vector_width(strip.axes), draft.element_bytes == 1 ? 8 : 4);
   const std::int64_t shared_for_lane = block_threads * state_bytes(kernel);
   while (strip.width > 1 && strip.width * shared_for_lane > max_shared_bytes) strip.width /= 2;
   const std::int64_t vectors = strip.extent / strip.width;
@@ -154,18 +112,19 @@ void schedule_columns(Draft& draft) {
        bytes > max_shared_bytes && column.threads * strip.threads > ir::warp_size; bytes /= 2)
     (column.threads > 1 ? column.threads : strip.threads) /= 2;
 
-  const int depth = draft.work * strip.width * inner_copies > 256 ? 1 : 4;
+  const int depth = draft.work * strip.width > 256 ? 1 : 4;
   if (kernel.scans()) {
     column.width = depth;  // its threads have less to tell each other if each takes neighbours
   } else {
     column.unroll = depth;
     if (draft.is_tailored()) {
-      const int wanted = draft.unroll_for(strip.width * inner_copies, 128,
-                                          strip.width * inner_copies * draft.element_bytes >= 8 ? 8 : 16);
+      const int wanted = draft.unroll_for(strip.width, 128, strip.width * draft.element_bytes >= 8 ? 8 : 16);
       const std::int64_t share = ceil_div(column.extent, column.threads);
       column.unroll = static_cast<int>(ceil_div(share, ceil_div(share, wanted)));
     }
   }
+  if (vectors >= 4 * threads_to_fill && column.extent <= 8 && !kernel.scans())
+    strip.unroll = draft.unroll_for(strip.width * column.unroll, 32, 4);
   strip.may_change = !is_slabs;
   draft.schedule.parallel.push_back(strip);
   draft.cover(column);

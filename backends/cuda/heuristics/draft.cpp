@@ -65,11 +65,9 @@ bool Draft::stage(ir::Schedule staged) {
   std::int64_t bytes = 0;
   bool helps = false;
   for (const Traffic& access : traffic) {
-    const auto run = run_of(kernel, staged, *access.index);
+    const auto run = run_of(kernel, staged, *access.index, access.element_bytes);
     if (!run) continue;
-    // With gaps, a tile is up to half as large again.
-    const std::int64_t own = run->reach * access.element_bytes;
-    bytes += own + (run->stacked ? own / 16 : own / 2) + 2 * access_bytes;
+    bytes += run->room * access.element_bytes;
     helps |= is_large(access);
   }
   // Reductions need some of it too.
@@ -82,7 +80,7 @@ bool Draft::stage(ir::Schedule staged) {
 void Draft::cover(Dimension reduction) {
   const std::int64_t blocks = schedule.blocks(), turns = ceil_div(reduction.extent, reduction.step());
   const bool splits = !kernel.reads_back() && blocks < blocks_to_fill / (kernel.scans() ? 8 : 2) &&
-                      turns >= 8 &&
+                      turns >= (schedule.lanes_reduce || kernel.scans() ? 8 : 17) &&
                       kernel.points(~ir::Variables{0}) >= min_split_points / (kernel.scans() ? 4 : 1) &&
                       reduction.cluster == 1 && !(kernel.scans() && schedule.row_start);
   // Few chunks are quicker to combine, but with many rows they would leave the last wave of blocks half

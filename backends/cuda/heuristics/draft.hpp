@@ -64,8 +64,6 @@ struct Draft {
 // Each of these has a file.
 void schedule_pointwise(Draft& draft);
 void schedule_rows(Draft& draft);
-// Whether rows are so short that they are better taken as part of the columns that they lie in.
-bool has_short_inner_axis(const Draft& draft);
 void schedule_columns(Draft& draft);
 
 }  // namespace sinter::cuda::heuristics

@@ -12,6 +12,12 @@ constexpr std::int64_t max_staged_side = 128;
 void all_as_one(Draft& draft) {
   Dimension all = dimension_of(draft.kernel, draft.parallel);
   all.width = draft.vector_width(draft.parallel, true);
+  // Operands that repeat at odd distances are read lane by lane, and fewer lanes reach fewer cache lines.
+  const auto is_gathered = [&](const Traffic& access) {
+    return !draft.is_large(access) && access.stride(all.axes.back()) == 1 && access.bytes > 256 &&
+           draft.extent(all.axes.back()) % all.width != 0;
+  };
+  if (std::ranges::count_if(draft.traffic, is_gathered) > 1) all.width = std::min(all.width, 4);
   all.threads = block_threads;
   // One full vector for each thread is enough: a rope took 92 us so, and 95 us with two.
   const bool is_full = all.width * draft.element_bytes >= access_bytes && !draft.schedule.atomic;
@@ -96,7 +102,7 @@ std::optional<int> stencil_axis(const Draft& draft) {
   return std::nullopt;
 }
 
-// A thread takes several steps along that axis, and loads only once what they have in common.
+// A thread takes several steps along that axis, and finds in L1 what they have in common.
 bool by_marching(Draft& draft) {
   const auto axis = stencil_axis(draft);
   if (!axis || !draft.is_tailored()) return false;
