@@ -39,6 +39,7 @@ Kernel rebuild(const Kernel& kernel, const std::vector<int>& order, Merges merge
     axes.push_back({std::exchange(absorbed, 1), axis.role});
   }
   Kernel result(std::move(axes));
+  result.values.reserve(kernel.values.size());
   KernelCopier(kernel, result, std::move(coordinates)).copy_all_stores();
   return result;
 }
@@ -60,10 +61,12 @@ Kernel order_loops(const Kernel& kernel) {
   const bool in_order = kernel.scans() || kernel.scatters();
   std::ranges::copy(in_order ? reduced : in_memory_order(traffic, reduced), std::back_inserter(order));
   // Sorting first also drops the dead indices, which could keep axes apart.
-  const Kernel sorted = rebuild(kernel, order, [](int, int) { return false; });
+  Kernel sorted = rebuild(kernel, order, [](int, int) { return false; });
   std::ranges::sort(order);
   order.resize(sorted.axes.size());
-  return rebuild(sorted, order, [&](int outer, int inner) { return steps_as_one(sorted, outer, inner); });
+  const auto merges = [&](int outer, int inner) { return steps_as_one(sorted, outer, inner); };
+  if (std::ranges::adjacent_find(order, merges) == order.end()) return sorted;
+  return rebuild(sorted, order, merges);
 }
 
 }  // namespace sinter::ir

@@ -310,10 +310,11 @@ Refusal check_parallelism(const Graph& graph, const Machine& machine, const Grou
 
 }  // namespace
 
-std::variant<Group, Refusal> merge(const Graph& graph, const Machine& machine, Group a, Group b) {
+std::variant<Group, Refusal> merge(const Graph& graph, const Machine& machine, const Group& a,
+                                   const Group& b) {
   if (graph[a.members.front().node].scatters() || graph[b.members.front().node].scatters())
     return "a scatter is a kernel of its own";
-  std::optional<Group> group = Alignment(graph, std::move(a), std::move(b)).run();
+  std::optional<Group> group = Alignment(graph, a, b).run();
   if (!group) return "their axes do not line up";
   Refusal refusal = check_members(graph, *group);
   if (refusal.empty()) refusal = check_size(graph, *group);

@@ -13,6 +13,7 @@ using Refusal = std::string_view;
 
 // One group that does the work of both, or why there is to be none. It does not ask whether a third group
 // must run between them.
-std::variant<Group, Refusal> merge(const Graph& graph, const Machine& machine, Group a, Group b);
+std::variant<Group, Refusal> merge(const Graph& graph, const Machine& machine, const Group& a,
+                                   const Group& b);
 
 }  // namespace sinter::ir

@@ -14,6 +14,8 @@ Translator::Translator(const Graph& graph, const std::vector<Placement>& placeme
       drop_guards_(kernel.indices, kernel.indices, kernel.coordinates(), [this](const Atom& atom) {
         return kernel.as_index(static_cast<ValueId>(atom.number), atom.range);
       }) {
+  constexpr std::size_t usual_size = 32;
+  kernel.values.reserve(usual_size);
   for (const Member& member : group.members) members_[member.node] = &compute_member(group, member);
 }
 

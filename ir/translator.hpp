@@ -8,6 +8,7 @@
 
 #include <deque>
 #include <map>
+#include <memory_resource>
 #include <unordered_map>
 #include <vector>
 
@@ -74,10 +75,11 @@ class Translator {
   const Graph& graph_;
   const std::vector<Placement>& placements_;
   Substitution drop_guards_;
+  std::pmr::monotonic_buffer_resource arena_{std::size_t{1} << 13, std::pmr::new_delete_resource()};
   // A fact may hold only under the guard that it was found for, so it does not belong to the kernel's value.
-  std::deque<Fact> facts_;
-  std::unordered_map<NodeId, const Fact*> members_;
-  std::unordered_map<Request, const Fact*, RequestHash> known_;
+  std::pmr::deque<Fact> facts_{&arena_};
+  std::pmr::unordered_map<NodeId, const Fact*> members_{&arena_};
+  std::pmr::unordered_map<Request, const Fact*, RequestHash> known_{&arena_};
 };
 
 }  // namespace sinter::ir

@@ -20,7 +20,13 @@ std::vector<int> counting(int first, int count) {
 
 }  // namespace
 
-Expr LoopBuilder::place(Instr instr, std::size_t depth) {
+LoopBuilder::LoopBuilder() {
+  constexpr std::size_t usual_length = 512;
+  instrs_.reserve(usual_length);
+  depths_.reserve(usual_length);
+}
+
+Expr LoopBuilder::place(Instr&& instr, std::size_t depth) {
   const auto id = static_cast<InstrId>(instrs_.size());
   instrs_.push_back(std::move(instr));
   depths_.push_back(depth);

@@ -14,6 +14,8 @@ namespace sinter::ir {
 
 class LoopBuilder final : public Emitter {
  public:
+  LoopBuilder();
+
   Expr pure(Instr instr);
   // Stays where it is put.
   Expr effect(Instr instr);
@@ -25,7 +27,11 @@ class LoopBuilder final : public Emitter {
 
   Expr integer(DType dtype, std::int64_t value) { return {this, constant(Scalar::of_int(dtype, value))}; }
   Expr boolean(bool value) { return integer(DType::bool_, value ? 1 : 0); }
-  bool is(Expr value, bool truth) { return value.id == boolean(truth).id; }
+  bool is(Expr value, bool truth) const {
+    const Instr& instr = instrs_[value.id];
+    return instr.code == Code::constant && instr.type.dtype == DType::bool_ &&
+           (instr.immediate != 0) == truth;
+  }
   int lanes(Expr value) const { return instrs_[value.id].type.lanes; }
   bool in_loop() const { return regions_.size() > 1; }
 
@@ -45,7 +51,7 @@ class LoopBuilder final : public Emitter {
   Loops finish() &&;
 
  private:
-  Expr place(Instr instr, std::size_t depth);
+  Expr place(Instr&& instr, std::size_t depth);
 
   std::vector<Instr> instrs_;
   std::vector<std::size_t> depths_;
