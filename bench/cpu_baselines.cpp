@@ -6,6 +6,7 @@
 #include <tbb/task_arena.h>
 
 #include <cstring>
+#include <utility>
 
 #ifdef __SSE2__
 #include <emmintrin.h>
@@ -28,6 +29,11 @@ class Buffer {
   sinter::Tensor tensor_ = sinter::empty({copy_bytes}, sinter::DType::uint8);
 };
 
+const std::pair<Buffer, Buffer>& buffers() {
+  static const std::pair<Buffer, Buffer> both;
+  return both;
+}
+
 #ifdef __SSE2__
 // memcpy bypasses the cache only past a size that glibc derives from the machine, and short of that it can
 // run at half the speed. The floor is the faster of the two.
@@ -41,12 +47,11 @@ void* streaming_copy(void* to, const void* from, std::size_t bytes) {
 
 template <auto Copy>
 void time_copy(benchmark::State& state) {
-  const Buffer source, target;
+  const Buffer &source = buffers().first, &target = buffers().second;
   const int threads = tbb::this_task_arena::max_concurrency();
   const std::size_t share = copy_bytes / threads / 4096 * 4096;
   const auto copy_share = [&](int i) { Copy(target.data() + i * share, source.data() + i * share, share); };
   const auto copy = [&] { tbb::parallel_for(0, threads, copy_share, tbb::static_partitioner()); };
-  copy();
   time_work(state, copy, [] {});
   state.counters["bytes"] = 2.0 * share * threads;
 }
@@ -54,9 +59,9 @@ void time_copy(benchmark::State& state) {
 }  // namespace
 
 void add_cpu_baselines() {
-  add(sinter::Device::cpu(), "copy/memcpy", time_copy<std::memcpy>, 0.05);
+  add(sinter::Device::cpu(), "copy/memcpy", time_copy<std::memcpy>, 0.01);
 #ifdef __SSE2__
-  add(sinter::Device::cpu(), "copy/streaming", time_copy<streaming_copy>, 0.05);
+  add(sinter::Device::cpu(), "copy/streaming", time_copy<streaming_copy>, 0.01);
 #endif
 }
 

@@ -76,7 +76,7 @@ void add_cuda_baselines() {
   DRIVER(cuDevicePrimaryCtxRetain)(&context, device);
   DRIVER(cuCtxSetCurrent)(context);
 
-  add(sinter::Device::cuda(), "copy/driver", time_copy, 0.05);
+  add(sinter::Device::cuda(), "copy/driver", time_copy, 0.01);
   add(sinter::Device::cuda(), "latency/bare_launch", time_bare_launch);
 }
 

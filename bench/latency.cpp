@@ -1,9 +1,7 @@
-// What a call costs when there is little to compute: the first one, which compiles, and a warm one.
+// What a warm call costs when there is little to compute.
 #include "bench/suites.hpp"
 #include "bench/timing.hpp"
-#include "bench/workloads.hpp"
 
-#include <algorithm>
 #include <numeric>
 #include <stdexcept>
 
@@ -12,21 +10,6 @@ namespace {
 
 using sinter::Device;
 using sinter::Tensor;
-
-void time_first_call(benchmark::State& state, Device device) {
-  const std::vector<Workload> all = workloads(device.type(), Size::small);
-  const Workload& softmax = *std::ranges::find(all, "softmax", &Workload::name);
-  const Tensors arguments = random_arguments(softmax, device);
-  const auto call = [&] { sinter::jit(softmax.function)(arguments); };
-  call();  // The first of all also loads the compiler.
-  while (state.KeepRunning()) {
-    sinter::synchronize();
-    sinter::clear_caches();
-    const std::int64_t compiles = sinter::stats().compiles;
-    time_batch(state, 1, call, sinter::synchronize);
-    if (sinter::stats().compiles == compiles) throw std::runtime_error("the call compiled nothing");
-  }
-}
 
 void time_warm_call(benchmark::State& state, Device device, bool borrow_each_time) {
   constexpr int count = 64;
@@ -56,7 +39,6 @@ void add_latencies(Device device) {
   add(device, "latency/warm_call", [=](benchmark::State& state) { time_warm_call(state, device, false); });
   add(device, "latency/warm_call_with_borrow",
       [=](benchmark::State& state) { time_warm_call(state, device, true); });
-  add(device, "latency/first_call", [=](benchmark::State& state) { time_first_call(state, device); });
 }
 
 }  // namespace bench

@@ -1,3 +1,5 @@
+test('performance-tables', find_program('python3'), args: ['-B', files('report/page.py')])
+
 if not (benchmark_dep.found() and eigen_dep.found())
   subdir_done()
 endif
@@ -21,10 +23,15 @@ eigen_module = shared_module(
 )
 
 bench_sources = files(
+  'agreement.cpp',
   'cpu_baselines.cpp',
   'latency.cpp',
   'main.cpp',
+  'memory.cpp',
   'planning.cpp',
+  'subject.cpp',
+  'sweep/cases.cpp',
+  'sweep/fields.cpp',
   'table.cpp',
   'throughput.cpp',
   'timing.cpp',
@@ -41,7 +48,7 @@ bench_program = executable(
   bench_sources,
   cpp_args: bench_args,
   include_directories: internal_includes,
-  dependencies: [sinter_dep, benchmark_dep, cuda_headers_dep, dl_dep, fmt_dep, tbb_dep],
+  dependencies: [sinter_dep, benchmark_dep, cuda_headers_dep, dl_dep, fmt_dep, tbb_dep, threads_dep],
   build_rpath: '$ORIGIN',
   build_by_default: false,
 )

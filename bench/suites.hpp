@@ -5,11 +5,14 @@
 
 namespace bench {
 
-// "DEVICE/SIZE/WORKLOAD/" and "fused", "unfused", "eigen" or "eigen_serial". Fused runs have the counters
-// "bytes" and "kernels".
+// "DEVICE/SIZE/WORKLOAD/" and "fused", "unfused", "eigen", "eigen_serial" or "first_call". Fused runs have
+// the counters "bytes" and "kernels", and first calls "extra_bytes".
 void add_workloads(sinter::Device device);
 
-// "DEVICE/latency/" and "first_call", "warm_call" or "warm_call_with_borrow".
+// "DEVICE/sweep/SERIES/X/fused", with the same counters.
+void add_sweep(sinter::Device device);
+
+// "DEVICE/latency/" and "warm_call" or "warm_call_with_borrow".
 void add_latencies(sinter::Device device);
 
 // "cpu/planning/KIND/NODES", and the same with "/sm_90". They have the counter "kernels".

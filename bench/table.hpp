@@ -25,11 +25,14 @@ class TableReporter : public benchmark::BenchmarkReporter {
   double microseconds(const std::string& name) const;
   double counter(const std::string& name, const std::string& counter) const;
   double copy_bytes_per_microsecond(const std::string& device) const;
+  double over_floor(const std::string& device, const std::string& name) const;
 
   void print_workloads(const std::string& device, const std::string& size) const;
+  void print_sweep(const std::string& device) const;
   void print_baselines_and_latencies(const std::string& device) const;
 
   std::map<std::string, Measurement> measurements_;
+  std::vector<std::string> order_;
 };
 
 }  // namespace bench

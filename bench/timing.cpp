@@ -3,18 +3,22 @@
 
 namespace bench {
 
+std::string full_name(sinter::Device device, const std::string& name) {
+  return (device == sinter::Device::cpu() ? "cpu/" : "cuda/") + name;
+}
+
 void add(sinter::Device device, const std::string& name, std::function<void(benchmark::State&)> body,
          double seconds_per_repetition) {
-  const std::string full_name = (device == sinter::Device::cpu() ? "cpu/" : "cuda/") + name;
-  const auto guarded = [full_name, body = std::move(body)](benchmark::State& state) {
+  const std::string label = full_name(device, name);
+  const auto guarded = [label, body = std::move(body)](benchmark::State& state) {
     try {
       body(state);
     } catch (const std::exception& error) {
-      failures().insert(full_name + ": " + error.what());
+      failures().insert(label + ": " + error.what());
       state.SkipWithError(error.what());
     }
   };
-  benchmark::RegisterBenchmark(full_name.c_str(), guarded)
+  benchmark::RegisterBenchmark(label.c_str(), guarded)
       ->UseManualTime()
       ->MinTime(seconds_per_repetition)
       ->Unit(benchmark::kMicrosecond);

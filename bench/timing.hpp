@@ -11,7 +11,10 @@
 
 namespace bench {
 
-// Registers `body` as "cpu/NAME" or "cuda/NAME". It reports its own wall time. If it throws, the run goes on
+// "cpu/NAME" or "cuda/NAME".
+std::string full_name(sinter::Device device, const std::string& name);
+
+// Registers `body` under its full name. It reports its own wall time. If it throws, the run goes on
 // and the reason joins `failures`.
 void add(sinter::Device device, const std::string& name, std::function<void(benchmark::State&)> body,
          double seconds_per_repetition = 0.025);

@@ -2,7 +2,6 @@
 #include "bench/workloads.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <numbers>
 #include <random>
@@ -106,54 +105,45 @@ Tensors segment_sum(const Tensors& in) { return {index_add(in[0], in[1], relu(in
 
 Tensors cumulative_weights(const Tensors& in) { return {cumsum(exp(in[0]), -1)}; }
 
+bool is_floating(DType dtype) {
+  return dtype == DType::float16 || dtype == DType::bfloat16 || dtype == DType::float32 ||
+         dtype == DType::float64;
+}
+
 // Drawing every element of a large input would take longer than timing it, so the values repeat. The
-// period is prime, which keeps rows of any length distinct.
+// period is prime, which keeps rows of any other length distinct.
+constexpr std::int64_t period = 65'521;
+
 std::vector<float> one_period(const Input& input, std::mt19937& random) {
-  std::vector<float> values(131'071);
+  std::vector<float> values(period);
   const auto draw = [&](auto distribution) {
     std::ranges::generate(values, [&] { return distribution(random); });
   };
-  if (input.uniform) {
-    draw(std::uniform_real_distribution(input.uniform->low, input.uniform->high));
+  if (input.uniform || !is_floating(input.dtype)) {
+    const auto [low, high] = input.uniform.value_or(Interval{0, 100});
+    draw(std::uniform_real_distribution(low, high));
   } else {
     draw(std::normal_distribution<float>());
   }
   return values;
 }
 
-std::vector<sinter::BFloat16> truncated(const std::vector<float>& values) {
-  std::vector<sinter::BFloat16> result(values.size());
-  std::ranges::transform(values, result.begin(), [](float value) {
-    return sinter::BFloat16{static_cast<std::uint16_t>(std::bit_cast<std::uint32_t>(value) >> 16)};
-  });
-  return result;
-}
-
-template <class T>
-Tensor repeated(const std::vector<T>& period, const sinter::Shape& shape) {
-  std::size_t count = 1;
-  for (const std::int64_t extent : shape) count *= extent;
-  std::vector<T> values;
-  values.reserve(count);
-  while (values.size() < count)
-    values.insert(values.end(), period.data(),
-                  period.data() + std::min(period.size(), count - values.size()));
-  return sinter::tensor(values, shape);
-}
-
 // Indices do not repeat with a period, which a cache could learn.
-Tensor random_indices(const Input& input, std::mt19937& random) {
-  std::uniform_int_distribution<std::int64_t> distribution(input.uniform->low, input.uniform->high - 1);
-  std::vector<std::int64_t> values(input.shape[0]);
+Tensor random_indices(std::int64_t count, Interval range, std::mt19937& random) {
+  std::uniform_int_distribution<std::int64_t> distribution(range.low, range.high - 1);
+  std::vector<std::int64_t> values(count);
   std::ranges::generate(values, [&] { return distribution(random); });
-  return sinter::tensor(values, input.shape);
+  return sinter::tensor(values);
 }
 
-Tensor random_values(const Input& input, std::mt19937& random) {
-  if (input.dtype == DType::int64) return random_indices(input, random);
-  const std::vector<float> period = one_period(input, random);
-  return input.dtype == DType::bfloat16 ? repeated(truncated(period), input.shape)
-                                        : repeated(period, input.shape);
+Tensor random_values(const Input& input, sinter::Device device, std::mt19937& random) {
+  const std::int64_t count = sinter::zeros(input.shape).size();
+  if (input.dtype == DType::int64 && input.uniform)
+    return random_indices(count, *input.uniform, random).to(device);
+  const Tensor values = astype(sinter::tensor(one_period(input, random)).to(device), input.dtype);
+  const Tensor repeated = sinter::empty({count / period + 1, period}, input.dtype, device);
+  assign(repeated, values);
+  return reshape(slice(reshape(repeated, {-1}), 0, 0, count), input.shape);
 }
 
 }  // namespace
@@ -192,21 +182,14 @@ std::vector<Workload> workloads(std::int64_t n, DType low) {
        layer_norm_backward},
       {"column_moments", {rows(256, DType::float32)}, column_moments},
       {"squared_error", {flat, flat}, squared_error},
-      {"nearest_centroid", {{{n / 64, 8}}, {{32, 8}}}, nearest_centroid, Group::arithmetic_bound},
+      {"nearest_centroid", {{{n / 64, 8}}, {{32, 8}}}, nearest_centroid, false},
       {"quantize_rows", {rows(4096, low)}, quantize_rows},
-      {"cross_entropy",
-       {rows(classes, low), indices(n / classes, 0, classes)},
-       cross_entropy,
-       Group::indexing},
-      {"embedding_norm",
-       {rows(1024, low), indices(tokens, -tokens, tokens)},
-       embedding_norm,
-       Group::indexing},
+      {"cross_entropy", {rows(classes, low), indices(n / classes, 0, classes)}, cross_entropy},
+      {"embedding_norm", {rows(1024, low), indices(tokens, -tokens, tokens)}, embedding_norm},
       {"segment_sum",
        {{{segments, 128}}, indices(n / 128, 0, segments), rows(128, DType::float32)},
-       segment_sum,
-       Group::indexing},
-      {"cumulative_weights", {rows(4096, DType::float32)}, cumulative_weights, Group::indexing},
+       segment_sum},
+      {"cumulative_weights", {rows(4096, DType::float32)}, cumulative_weights},
   };
 }
 
@@ -216,11 +199,11 @@ std::vector<Workload> workloads(sinter::DeviceType device, Size size) {
   return workloads(large ? 1 << 26 : 1 << 20, DType::bfloat16);
 }
 
-Tensors random_arguments(const Workload& workload, sinter::Device device) {
+Tensors random_arguments(const std::vector<Input>& inputs, sinter::Device device) {
   std::mt19937 random(1);
   Tensors arguments;
-  for (const Input& input : workload.inputs) {
-    arguments.push_back(random_values(input, random).to(device));
+  for (const Input& input : inputs) {
+    arguments.push_back(random_values(input, device, random));
     eval(arguments.back());
   }
   return arguments;

@@ -19,25 +19,18 @@ struct Interval {
 
 struct Input {
   sinter::Shape shape;
-  // float32, bfloat16, or int64 for indices.
   sinter::DType dtype = sinter::DType::float32;
-  // The values are uniform from `low` up to but not including `high`, or else standard normal.
+  // The values are uniform from `low` up to but not including `high`, or else standard normal, and for
+  // integers uniform below 100. An int64 vector with an interval holds indices.
   std::optional<Interval> uniform = {};
-};
-
-enum class Group : std::uint8_t {
-  memory_bound,
-  // Gathers, scatters and scans. Memory bounds them too, but they have a mean of their own.
-  indexing,
-  // The time to copy its bytes says nothing about its speed.
-  arithmetic_bound,
 };
 
 struct Workload {
   std::string name;
   std::vector<Input> inputs;
   Tensors (*function)(const Tensors& arguments);
-  Group group = Group::memory_bound;
+  // If not, the time to copy its bytes says nothing about its speed.
+  bool is_memory_bound = true;
 };
 
 enum class Size : std::uint8_t { large, small };
@@ -50,7 +43,7 @@ std::vector<Workload> workloads(std::int64_t n, sinter::DType low);
 // and only a GPU uses bfloat16.
 std::vector<Workload> workloads(sinter::DeviceType device, Size size);
 
-// Evaluated random arguments, the same on every call. Making them runs no kernel.
-Tensors random_arguments(const Workload& workload, sinter::Device device);
+// Evaluated random arguments, the same on every call.
+Tensors random_arguments(const std::vector<Input>& inputs, sinter::Device device);
 
 }  // namespace bench

@@ -51,7 +51,13 @@ test_support = static_library(
   kwargs: test_target + {'override_options': ['optimization=1']},
 )
 
-api_test_sources = files('../bench/workloads.cpp', 'support/allocations.cpp')
+api_test_sources = files(
+  '../bench/agreement.cpp',
+  '../bench/sweep/cases.cpp',
+  '../bench/sweep/fields.cpp',
+  '../bench/workloads.cpp',
+  'support/allocations.cpp',
+)
 subdir('lib')
 
 api_tests = executable(

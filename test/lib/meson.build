@@ -20,6 +20,7 @@ api_test_sources += files(
   'scale_test.cpp',
   'scans_test.cpp',
   'scatter_test.cpp',
+  'sweep_test.cpp',
   'views_test.cpp',
   'writes_test.cpp',
 )
@@ -50,6 +51,7 @@ api_test_shards = [
   'scatter',
   'ranges',
   'scans',
+  'sweep',
   'fusion',
   'schedules',
   'autotune',
