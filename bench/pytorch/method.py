@@ -1,14 +1,16 @@
-"""What the PyTorch benchmarks share: the contenders, a fair process for them, and the clock."""
+"""What the PyTorch benchmarks share: the contenders, a fair process for them, the clock and the check."""
 
+import ctypes
+import functools
 import os
-import statistics
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
+from torch.utils._pytree import tree_leaves
+from turns import Timer, in_turns
 
 CONTENDERS: dict[str, dict[str, str] | None] = {
     "eager": None,
@@ -17,13 +19,22 @@ CONTENDERS: dict[str, dict[str, str] | None] = {
     "sinter": {"backend": "sinter"},
 }
 
-# Unless glibc keeps freed memory, page faults in each result take longer than the work.
-_REUSE_MEMORY = {"MALLOC_ARENA_MAX": "1", "MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 34)}
+
+def reuse_freed_memory() -> None:
+    """Unless glibc keeps it, page faults in each result take longer than the work."""
+    trim_threshold, mmap_max, arena_max = -1, -4, -8  # from malloc.h
+    for parameter, value in {trim_threshold: -1, mmap_max: 0, arena_max: 1}.items():
+        if not ctypes.CDLL(None).mallopt(parameter, value):
+            raise RuntimeError(f"malloc refuses the setting {parameter}")
+
+
+def use_every_core() -> None:
+    """As sinter and XLA do."""
+    torch.set_num_threads(len(os.sched_getaffinity(0)))
 
 
 def run_fairly(main: Callable[[], None]) -> None:
-    if any(name not in os.environ for name in _REUSE_MEMORY):
-        os.execve(sys.executable, sys.orig_argv, _REUSE_MEMORY | os.environ)
+    reuse_freed_memory()
     # A first call is to compile, and not to find an earlier run's binary.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:
         os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache
@@ -53,13 +64,21 @@ def seconds(work: Callable[[], object], device: str, calls: int = 1) -> float:
     return (time.perf_counter() - start) / calls
 
 
+def timer(work: Callable[[], object], device: str) -> Timer:
+    """Each measurement is of about 20 ms of calls."""
+    calls = max(1, round(0.02 / min(seconds(work, device) for _ in range(3))))
+    return functools.partial(seconds, work, device, calls)
+
+
 def medians(works: Mapping[str, Callable[[], object]], device: str, rounds: int = 7) -> dict[str, float]:
-    """They take turns, so that a change in the machine's speed meets them all."""
-    calls = {
-        name: max(1, round(0.02 / min(seconds(work, device) for _ in range(2))))
-        for name, work in works.items()
-    }
-    times = [
-        {name: seconds(work, device, calls[name]) for name, work in works.items()} for _ in range(rounds)
-    ]
-    return {name: statistics.median(each[name] for each in times) for name in works}
+    return in_turns({name: timer(work, device) for name, work in works.items()}, rounds)
+
+
+def require_agreement(got: Any, wanted: Any, contender: str) -> None:
+    """A few integers may differ, where a float was within rounding of a tie."""
+    for a, b in zip(tree_leaves(got), tree_leaves(wanted), strict=True):
+        tolerance = {torch.float32: 1e-3, torch.bfloat16: 1 / 16}.get(b.dtype, 0)
+        size = b.float().abs()
+        differing = int((~((a.float() - b.float()).abs() <= tolerance * (size + size.mean()))).sum())
+        if differing > (0 if b.is_floating_point() else b.numel() // 100):
+            raise RuntimeError(f"{contender} differs from eager in {differing} of {b.numel()} elements")

@@ -1,25 +1,14 @@
-"""Times the suite under eager PyTorch, Inductor and sinter, in one process."""
+"""Times the suite under eager PyTorch, Inductor and sinter's `torch.compile` back end, in one process."""
 
 import argparse
 import functools
 import statistics
 from collections.abc import Callable
-from typing import Any
 
 import torch
-from method import CONTENDERS, compiled, describe, medians, run_fairly, seconds
+from method import CONTENDERS, compiled, describe, medians, require_agreement, run_fairly, seconds
 from suite import Workload, workloads
 from torch.utils._pytree import tree_leaves
-
-
-def require_agreement(got: Any, wanted: Any, contender: str) -> None:
-    """A few integers may differ, where a float was within rounding of a tie."""
-    for a, b in zip(tree_leaves(got), tree_leaves(wanted), strict=True):
-        tolerance = {torch.float32: 1e-3, torch.bfloat16: 1 / 16}.get(b.dtype, 0)
-        size = b.float().abs()
-        differing = int((~((a.float() - b.float()).abs() <= tolerance * (size + size.mean()))).sum())
-        if differing > (0 if b.is_floating_point() else b.numel() // 100):
-            raise RuntimeError(f"{contender} differs from eager in {differing} of {b.numel()} elements")
 
 
 def copy_bandwidth(device: str) -> float:

@@ -1,0 +1,138 @@
+"""Measures each part of a device's figures, row by row. PyTorch is imported only by those that need it."""
+
+import os
+import re
+import subprocess
+import traceback
+from collections.abc import Callable, Iterator
+from importlib.metadata import version
+from pathlib import Path
+
+from figures import PEERS, Row
+from native import Program, Session
+from turns import Timer, in_turns
+
+Rows = Iterator[tuple[str, Row]]
+
+_PEERS_AT = {"large": list(PEERS), "small": ["inductor"]}
+
+
+def machine(device: str) -> str:
+    cpuinfo = dict(re.findall(r"^(.*?)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
+    vectors = (
+        "AVX-512" if "avx512f" in cpuinfo["flags"] else "AVX2" if "avx2" in cpuinfo["flags"] else "no AVX2"
+    )
+    host = f"{len(os.sched_getaffinity(0))} cores of {cpuinfo['model name']}"
+    if device == "cuda":
+        query = ["nvidia-smi", "--id=0", "--query-gpu=name,driver_version", "--format=csv,noheader"]
+        gpu, driver = subprocess.check_output(query, text=True).strip().split(", ")
+        hardware = f"{gpu}, driver {driver}, with {host}"
+    else:
+        hardware = f"{host} (family {cpuinfo['cpu family']}, {vectors})"
+    virtual = " in a virtual machine" if "hypervisor" in cpuinfo["flags"] else ""
+    return f"{hardware}{virtual}; PyTorch {version('torch')}, JAX {version('jax')}"
+
+
+def _workloads(program: Program, only: str) -> list[str]:
+    names = [name.split("/")[1] for name in program.names("^large/.*/fused")]
+    return [name for name in names if re.search(only, name)]
+
+
+def _microseconds(timers: dict[str, Timer], rounds: int) -> Row:
+    return {name: 1e6 * seconds for name, seconds in in_turns(timers, rounds).items()}
+
+
+def _with_copy(
+    program: Program, session: Session, timers: dict[str, Timer], rounds: int
+) -> tuple[Row, float]:
+    """The times, and the bytes that the fastest copy moved in a microsecond meanwhile."""
+    copies = program.names("^copy/")
+    times = _microseconds({name: session.timer(name) for name in copies} | timers, rounds)
+    return times, max(session.latest[name]["bytes"] / times.pop(name) for name in copies)
+
+
+def _with_peers(program: Program, only: str, size: str) -> Iterator[tuple[Session, str, dict[str, Timer]]]:
+    from contenders import peer_timers
+
+    names = _workloads(program, only)
+    with program.session([f"{size}/{name}" for name in names]) as session:
+        for name in names:
+            try:
+                peers = peer_timers(program.device, size, name, _PEERS_AT[size])
+            except Exception:  # One row's trouble is not to cost the others.
+                session.failures[f"{size}/{name}"] = traceback.format_exc()
+            else:
+                yield session, name, peers
+
+
+def compile_peers(program: Program, only: str, sizes: list[str]) -> None:
+    from ahead import compile_ahead
+
+    # Tuning takes longest, so it starts first.
+    kinds = [(size, peer) for peer in ("tuned", "inductor") for size in sizes if peer in _PEERS_AT[size]]
+    compile_ahead(
+        program.device, [(size, name, peer) for size, peer in kinds for name in _workloads(program, only)]
+    )
+
+
+def large(program: Program, only: str) -> Rows:
+    from suite import workloads
+
+    variants = {"sinter": "fused", "unfused": "unfused"} | (
+        {"eigen": "eigen"} if program.device == "cpu" else {}
+    )
+    for session, name, peers in _with_peers(program, only, "large"):
+        own = {key: session.timer(f"large/{name}/{variant}") for key, variant in variants.items()}
+        row, bandwidth = _with_copy(program, session, own | peers, rounds=5)
+        if counters := session.latest.get(f"large/{name}/fused"):
+            row |= {"bytes": counters["bytes"], "kernels": counters["kernels"]}
+            if workloads(program.device, "large")[name].is_memory_bound:
+                row["floor"] = counters["bytes"] / bandwidth
+            yield name, row
+
+
+def small(program: Program, only: str) -> Rows:
+    for session, name, peers in _with_peers(program, only, "small"):
+        yield name, _microseconds({"sinter": session.timer(f"small/{name}/fused")} | peers, rounds=5)
+
+
+def first(program: Program, only: str) -> Rows:
+    with program.session([]) as session:
+        for name in _workloads(program, only):
+            row: Row = {}
+            for size in ("large", "small"):
+                row |= _microseconds({size: session.timer(f"{size}/{name}/first_call")}, rounds=3)
+            if counters := session.latest.get(f"large/{name}/first_call"):
+                yield name, row | {"extra_bytes": counters["extra_bytes"]}
+
+
+def calls(program: Program, only: str) -> Rows:
+    with program.session([]) as session:
+        for group, rounds in (("^latency/", 9), ("^planning/", 3)):
+            timers = {name: session.timer(name) for name in program.names(group) if re.search(only, name)}
+            for name, time in _microseconds(timers, rounds).items():
+                yield name, {"time": time}
+
+
+def sweep(program: Program, only: str) -> Rows:
+    def case(benchmark: str) -> str:
+        return benchmark.removeprefix("sweep/").removesuffix("/fused")
+
+    names = [name for name in program.names("^sweep/") if re.search(only, case(name))]
+    # Few enough that the memory's speed holds still, and enough that the copy is a small part of the time.
+    together = 10
+    with program.session(names) as session:
+        for start in range(0, len(names), together):
+            timers = {name: session.timer(name) for name in names[start : start + together]}
+            times, bandwidth = _with_copy(program, session, timers, rounds=3)
+            for name in (each for each in timers if each in session.latest):
+                yield case(name), {"sinter": times[name], "floor": session.latest[name]["bytes"] / bandwidth}
+
+
+MEASURE: dict[str, Callable[[Program, str], Rows]] = {
+    "large": large,
+    "small": small,
+    "first": first,
+    "calls": calls,
+    "sweep": sweep,
+}
