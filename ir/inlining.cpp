@@ -137,7 +137,7 @@ class RootChooser {
     // Either way each reader loads something: the node's operands, or the node.
     const int own_bytes = bytes_of(graph_[id].dtype);
     const double recomputing = repeats * (cone.work + (cone.bytes - own_bytes) * machine_.byte_cost);
-    const double storing = 2 * own_bytes * machine_.byte_cost;
+    const double storing = 2 * own_bytes * machine_.byte_cost + free_work;
     return recomputing <= storing ? "" : "recomputing it for each reader would cost more";
   }
 

@@ -88,7 +88,7 @@ void Draft::cover(Dimension reduction) {
   const std::int64_t wanted = blocks > 64             ? 4 * blocks_to_fill
                               : schedule.lanes_reduce ? blocks_to_fill
                                                       : blocks_to_fill / 2;
-  reduction.serial = splits ? std::max<std::int64_t>(ceil_div(turns, wanted / blocks), 2) : turns;
+  reduction.serial = splits ? std::max<std::int64_t>(ceil_div(turns, wanted / blocks), blocks > 64 ? 8 : 2) : turns;
   // These lengths are often a batch size, so there is a loop even where one turn would do.
   if (!schedule.lanes_reduce || reduction.may_change)
     reduction.serial = std::max<std::int64_t>(reduction.serial, 2);
