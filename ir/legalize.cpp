@@ -1,24 +1,40 @@
 #include "ir/legalize.hpp"
 
+#include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 
 namespace sinter::ir {
 namespace {
 
+// Whether clipping has left a float, unless it is NaN, with a constant bound on this side (-1 or 1) that is
+// well inside the limit.
+bool is_clipped(const Kernel& kernel, ValueId id, int side, double limit, int depth = 4) {
+  if (const auto known = kernel.constant_of(id)) return side * known->as_float() <= limit / 2;
+  const Value& value = kernel.values[id];
+  if (value.kind != ValueKind::op || depth == 0) return false;
+  const auto holds = [&](ValueId operand) { return is_clipped(kernel, operand, side, limit, depth - 1); };
+  if (value.op == (side > 0 ? Op::min : Op::max)) return std::ranges::any_of(value.operands, holds);
+  constexpr std::array keep_bounds{Op::min, Op::max, Op::floor, Op::ceil, Op::round, Op::trunc};
+  return std::ranges::count(keep_bounds, value.op) > 0 && std::ranges::all_of(value.operands, holds);
+}
+
 // Saturates, with NaN as zero, and then wraps if the result is narrower.
-Expr truncate(Expr x, DType result) {
+Expr truncate(const Kernel& kernel, Expr x, DType result) {
   const DType wide = truncation_type(result);
   const double limit = std::ldexp(1.0, bits_of(wide) - 1);
+  if (is_clipped(kernel, x.id, -1, limit) && is_clipped(kernel, x.id, 1, limit))
+    return cast(cast(select(x == x, x, x.real(0)), wide), result);  // NOLINT(misc-redundant-expression)
   const Expr raised = select(x < x.real(-limit), x.real(-limit), x);
   const Expr whole = cast(select(raised < x.real(limit), raised, x.real(0)), wide);
   return cast(select(x.real(limit) <= x, whole.integer(highest(wide)), whole), result);
 }
 
-Expr convert(Expr x, DType result) {
+Expr convert(const Kernel& kernel, Expr x, DType result) {
   if (x.dtype() == result) return x;
   if (result == DType::bool_) return x != x.integer(0);
-  return is_float(x.dtype()) && !is_float(result) ? truncate(x, result) : cast(x, result);
+  return is_float(x.dtype()) && !is_float(result) ? truncate(kernel, x, result) : cast(x, result);
 }
 
 Expr divide(Kernel& kernel, Op op, Expr a, Expr b, ValueId guard) {
@@ -101,12 +117,12 @@ ValueId legalize(Kernel& kernel, Op op, DType source, DType result, std::span<co
   switch (op) {
     case Op::cast:
       if (const auto known = kernel.constant_of(a.id)) return kernel.constant(known->cast(carried));
-      return convert(a, carried).id;
+      return convert(kernel, a, carried).id;
     case Op::quantize: return cast(cast(a, result), carried).id;
     case Op::bitcast: {
       // Bool is one bit in a register and a byte in memory.
       const Expr stored = cast(a, source == DType::bool_ ? DType::uint8 : source);
-      if (result == DType::bool_) return convert(stored, result).id;
+      if (result == DType::bool_) return convert(kernel, stored, result).id;
       return cast(stored.dtype() == result ? stored : apply(op, result, {stored}), carried).id;
     }
     case Op::exp:

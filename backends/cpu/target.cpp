@@ -10,6 +10,8 @@
 #include <fmt/format.h>
 #include <pthread.h>
 
+#include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <new>
 #include <utility>
@@ -42,9 +44,19 @@ void* thread_scratch(std::int64_t bytes) {
   return header + 1;
 }
 
+// Streaming stores are weakly ordered. This waits until other threads can see them, which takes too long to
+// do after every block.
+void finish_streaming() {
+#ifdef __x86_64__
+  __builtin_ia32_sfence();
+#else
+  std::atomic_thread_fence(std::memory_order_release);
+#endif
+}
+
 class CompiledProgram final : public Program {
  public:
-  explicit CompiledProgram(MachineCode code) : code_(std::move(code)) {}
+  CompiledProgram(MachineCode code, bool streams) : code_(std::move(code)), streams_(streams) {}
 
   runtime::Fault run(std::span<const std::uint64_t> words, std::int64_t begin,
                      std::int64_t end) const override {
@@ -53,11 +65,13 @@ class CompiledProgram final : public Program {
     for (std::int64_t block = begin; block < end; ++block) {
       code_.entry(words.data(), static_cast<std::int32_t>(block), scratch, &fault);
     }
+    if (streams_) finish_streaming();
     return fault;
   }
 
  private:
   MachineCode code_;
+  bool streams_;
 };
 
 class Target : public runtime::Target {
@@ -87,7 +101,8 @@ class CompilingTarget final : public Target {
   using Target::Target;
 
   std::shared_ptr<const runtime::Executable> compile(const ir::Loops& loops) const override {
-    return std::make_shared<CompiledProgram>(translate(&Compiler::compile, loops));
+    return std::make_shared<CompiledProgram>(translate(&Compiler::compile, loops),
+                                             std::ranges::any_of(loops.instrs, &ir::Instr::streaming));
   }
   std::string source(const ir::Loops& loops) const override { return translate(&Compiler::source, loops); }
   std::string assembly(const ir::Loops& loops) const override {

@@ -154,9 +154,11 @@ TEMPLATE_TEST_CASE("functions of one operand are accurate over the whole range",
                    double) {
   const Function rsqrt{"rsqrt", [](const Tensor& x, const Tensor&) { return sn::rsqrt(x); },
                        [](Exact x, Exact) { return 1 / std::sqrt(x); }};
+  const Function decay{"exp of -|x|", [](const Tensor& x, const Tensor&) { return sn::exp(-sn::abs(x)); },
+                       [](Exact x, Exact) { return std::exp(-std::abs(x)); }};
   const Cases<TestType> cases = whole_range<TestType>(1);
   for (const Function& function :
-       {UNARY(sqrt, 0.5), rsqrt, UNARY(exp), UNARY(exp2), UNARY(expm1), UNARY(log), UNARY(log2), UNARY(log1p),
+       {UNARY(sqrt, 0.5), rsqrt, decay, UNARY(exp), UNARY(exp2), UNARY(expm1), UNARY(log), UNARY(log2), UNARY(log1p),
         UNARY(sin), UNARY(cos), UNARY(tan), UNARY(asin), UNARY(acos), UNARY(atan), UNARY(sinh), UNARY(cosh),
         UNARY(tanh), UNARY(erf)}) {
     check_accuracy(function, cases);

@@ -1,6 +1,5 @@
 #include "backends/cpu/llvm/access.hpp"
 
-#include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/PatternMatch.h>
@@ -174,13 +173,5 @@ class Accessor : private Access {
 Value* emit_load(Emitter& emit, const Access& access) { return Accessor(emit, access).load(); }
 void emit_store(Emitter& emit, const Access& access, Value* value) { Accessor(emit, access).store(value); }
 void emit_prefetch(Emitter& emit, const Access& access) { Accessor(emit, access).prefetch(); }
-
-void emit_streaming_fence(Emitter& emit) {
-#ifdef __x86_64__
-  emit.CreateIntrinsic(emit.getVoidTy(), llvm::Intrinsic::x86_sse_sfence, {});
-#else
-  emit.CreateFence(llvm::AtomicOrdering::Release);
-#endif
-}
 
 }  // namespace sinter::cpu

@@ -19,7 +19,4 @@ llvm::Value* emit_load(Emitter& emit, const Access& access);
 void emit_store(Emitter& emit, const Access& access, llvm::Value* value);
 void emit_prefetch(Emitter& emit, const Access& access);
 
-// Streaming stores are weakly ordered. This makes other threads see them.
-void emit_streaming_fence(Emitter& emit);
-
 }  // namespace sinter::cpu

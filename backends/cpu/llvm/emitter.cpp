@@ -45,6 +45,14 @@ llvm::Value* Emitter::first_lane(llvm::Value* bits) {
   return CreateZExtOrTrunc(CreateBinaryIntrinsic(llvm::Intrinsic::cttz, bits, getTrue()), getInt64Ty());
 }
 
+// The fence takes only floats, in whole registers, and costs no instruction.
+llvm::Value* Emitter::opaque(llvm::Value* vector) {
+  const unsigned bits = vector->getType()->getPrimitiveSizeInBits();
+  if (bits < 128 || llvm::isa<llvm::Constant>(vector)) return vector;
+  llvm::Type* const floats = llvm::FixedVectorType::get(getFloatTy(), bits / 32);
+  return CreateBitCast(CreateArithmeticFence(CreateBitCast(vector, floats), floats), vector->getType());
+}
+
 llvm::AllocaInst* Emitter::slot(llvm::Type* type, unsigned number) {
   llvm::AllocaInst*& slot = slots_[{type, number}];
   if (slot == nullptr) {

@@ -32,6 +32,9 @@ class Emitter : public llvm::IRBuilder<> {
   // The lowest set bit's position.
   llvm::Value* first_lane(llvm::Value* bits);
 
+  // The same vector, which LLVM cannot see through to how it was made.
+  llvm::Value* opaque(llvm::Value* vector);
+
   // Stack memory for a moment's use, aligned to its size. The same arguments give the same memory.
   llvm::AllocaInst* slot(llvm::Type* type, unsigned number = 0);
 

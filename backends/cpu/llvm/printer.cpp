@@ -50,7 +50,6 @@ class Printer {
     ensure(loops_.threads == 1 && loops_.cluster == 1, "a CPU kernel's block has several threads");
     const std::int64_t scratch_bytes = locate_buffers();
     for (InstrId id = 0; id < std::ssize(loops_.instrs); ++id) print(id);
-    if (std::ranges::any_of(loops_.instrs, &Instr::streaming)) emit_streaming_fence(emit_);
     emit_.CreateRetVoid();
     return scratch_bytes;
   }
@@ -99,8 +98,33 @@ class Printer {
       case Code::store: return emit_store(emit_, access(instr), value(instr.operands[3]));
       case Code::prefetch: return emit_prefetch(emit_, access(instr));
       case Code::fault: return report_fault(instr);
-      default: values_[id] = {.value = compute(instr), .mask_width = mask_width(instr)};
+      default: break;
     }
+    Printed& printed = values_[id];
+    printed.mask_width = mask_width(instr);
+    if (printed.mask_width != 0 && combines_masks(instr)) {
+      printed.lasting = combine_masks(instr, printed.mask_width);
+    } else {
+      printed.value = compute(instr);
+    }
+  }
+
+  // LLVM would pack these too. The negation of a comparison is better left to it.
+  bool combines_masks(const Instr& instr) const {
+    return instr.code == Code::op && info(instr.op).rule == ir::TypeRule::bits &&
+           (instr.op != ir::Op::bit_not || values_[instr.operands[0]].value == nullptr);
+  }
+
+  Value* combine_masks(const Instr& instr, unsigned width) {
+    llvm::SmallVector<Value*> operands;
+    for (const InstrId operand : instr.operands) {
+      Value* const bools = value(operand);
+      Value* const lasting = values_[operand].lasting;
+      operands.push_back(lasting != nullptr
+                             ? emit_.CreateSExtOrTrunc(lasting, bools->getType()->getWithNewBitWidth(width))
+                             : emit_.opaque(lasting_form(bools, width)));
+    }
+    return emit_op(emit_, instr.op, DType::bool_, instr.type, operands);
   }
 
   Value* compute(const Instr& instr) {
