@@ -21,7 +21,8 @@ struct Fold {
   std::vector<int> order;  // of all axes in memory
 };
 
-std::optional<Fold> find_fold(const Kernel& kernel, int vector_bytes) {
+std::optional<Fold> find_fold(const Kernel& kernel, const Machine& machine) {
+  const int vector_bytes = machine.aligned_vector_bytes;
   const std::vector<Traffic> traffic = traffic_of(kernel);
   const Traffic& lead = traffic.front();
   const std::vector<int> reduced = kernel.list(Role::reduced);
@@ -33,7 +34,8 @@ std::optional<Fold> find_fold(const Kernel& kernel, int vector_bytes) {
 
   const Axis& inner = kernel.axes[order.back()];
   const std::int64_t inner_bytes = inner.extent * lead.element_bytes;
-  const bool is_scrap = inner.role == Role::reduced && inner_bytes < 2 * vector_bytes;
+  const bool is_scrap = inner.role == Role::reduced &&
+                        (inner_bytes < 2 * vector_bytes || inner.extent < machine.short_piece_elements);
   if (inner_bytes % (vector_bytes / 2) == 0 && !is_scrap) return std::nullopt;
 
   std::int64_t step = 1;
@@ -62,7 +64,7 @@ std::vector<Stage> fold_rows(const Kernel& kernel, const Machine& machine, Stage
       kernel.passes() != 1 || kernel.scans() || kernel.axes_with(Role::reduced) == 0 ||
       std::ranges::any_of(kernel.stores, [&](const Store& store) { return kernel.along_row(store); }))
     return {};
-  const std::optional<Fold> fold = find_fold(kernel, machine.aligned_vector_bytes);
+  const std::optional<Fold> fold = find_fold(kernel, machine);
   if (!fold) return {};
   const auto& [axis, steps, order] = *fold;
   const std::int64_t extent = kernel.axes[axis].extent;

@@ -145,6 +145,12 @@ std::vector<ValueId> Kernel::needed_for(SmallVector<ValueId, 4> wanted,
   return needed;
 }
 
+bool Kernel::updates_in_place() const {
+  return std::ranges::any_of(values, [&](const Value& value) {
+    return value.kind == ValueKind::load && writes(static_cast<int>(value.number));
+  });
+}
+
 bool Kernel::scans() const { return std::ranges::count(values, ValueKind::scan, &Value::kind) > 0; }
 
 bool Kernel::crosses() const {

@@ -135,6 +135,8 @@ struct Kernel final : Emitter {
   std::vector<ValueId> needed_for(SmallVector<ValueId, 4> wanted,
                                   const std::function<bool(ValueId)>& is_given = {}) const;
   bool writes(int buffer) const { return std::ranges::count(stores, buffer, &Store::buffer) > 0; }
+  // Whether it loads from a buffer that it stores to.
+  bool updates_in_place() const;
   bool scans() const;
   bool scatters() const { return !stores.empty() && stores.front().update; }
   // Whether it reduces down its columns as well.

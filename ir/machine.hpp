@@ -25,6 +25,8 @@ struct Machine {
   std::int64_t one_pass_elements = 1 << 18;
   // If vectors must be aligned, the size of the widest.
   int aligned_vector_bytes = 0;
+  // So is a row that lies in many pieces shorter than this, between those of other rows.
+  std::int64_t short_piece_elements = 0;
 };
 
 }  // namespace sinter::ir

@@ -37,13 +37,13 @@ Dimension dimension_of(const Kernel& kernel, std::vector<int> axes) {
 }
 
 std::optional<Index> row_start_of(const Kernel& kernel) {
-  const std::vector<int> reduced = kernel.list(Role::reduced);
-  if (reduced.size() != 1) return std::nullopt;
+  if (kernel.axes.empty() || kernel.list(Role::reduced).size() > 1) return std::nullopt;
+  const int axis = static_cast<int>(kernel.axes.size()) - 1;
   const std::vector<Traffic> traffic = traffic_of(kernel);
   const auto lead =
-      std::ranges::find_if(traffic, [&](const Traffic& access) { return access.stride(reduced[0]) == 1; });
+      std::ranges::find_if(traffic, [&](const Traffic& access) { return access.stride(axis) == 1; });
   if (lead == traffic.end() || !kernel.indices.is_affine(*lead->index)) return std::nullopt;
-  return *lead->index - Kernel::coordinate(reduced[0]);
+  return *lead->index - Kernel::coordinate(axis);
 }
 
 }  // namespace sinter::ir

@@ -54,9 +54,9 @@ struct Schedule {
   bool lanes_reduce = false;
   Tail tail = Tail::masked;
 
-  // Where a row starts in memory, if rows start at all alignments. The vectors of the one reduced axis then
-  // lie at multiples of their width, and what that leaves at the two ends goes to as many threads, one
-  // element each.
+  // Where a row starts in memory, if rows start at all alignments. The vectors along it then lie at multiples
+  // of their width. What that leaves at the two ends goes to as many threads, one element each, or for one
+  // thread to masked vectors.
   std::optional<Index> row_start = {};
   // Indices that fit are computed in 32 bits, scalars too.
   bool narrow_indices = false;
@@ -95,7 +95,8 @@ struct Schedule {
 // A dimension of these axes, with every factor 1.
 Dimension dimension_of(const Kernel& kernel, std::vector<int> axes);
 
-// Where the rows of the largest access that runs along them start, if the kernel has one reduced axis.
+// Where the rows of the largest access that runs along them start. They run along the kernel's last axis,
+// which must be its only reduced one if it has any.
 std::optional<Index> row_start_of(const Kernel& kernel);
 
 }  // namespace sinter::ir

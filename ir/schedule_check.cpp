@@ -179,6 +179,14 @@ class Checker {
   void realigned() const {
     require(!kernel_.scatters(), "a scatter cannot be realigned");
     require(!kernel_.scans() || schedule_.chunks() == 1, "a scan in chunks cannot be realigned");
+    if (limits_.threads == 1) {
+      require(!kernel_.scans(), "on a CPU, a scan cannot be realigned");
+      const Dimension& along = with_lanes();
+      require(along.axes == std::vector{static_cast<int>(kernel_.axes.size()) - 1} && along.unroll == 1 &&
+                  along.width > 1 && along.extent >= 2 * std::int64_t{along.width},
+              "realigned needs lanes along the last axis alone, with no unrolling and two vectors or more");
+      return;
+    }
     require(schedule_.lanes_reduce && row().width > 1, "realigned needs lanes along the reduced axis");
     require(row().threads >= row().width && row().extent >= row().width,
             "realigned needs as many threads and elements in a row as lanes, but has {} and {} for {}",

@@ -211,7 +211,8 @@ class Parser {
 
   void realigned() {
     schedule_.row_start = row_start_of(kernel_);
-    if (!schedule_.row_start) refuse("realigned needs one reduced axis, along which an access has stride 1");
+    if (!schedule_.row_start)
+      refuse("realigned needs at most one reduced axis, and an access with stride 1 along the last axis");
   }
 
   std::optional<int> accept_axis() {

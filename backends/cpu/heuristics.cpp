@@ -10,7 +10,9 @@ const ir::Machine& machine() {
                                    .rows_to_fill = 16,
                                    .on_chip_row_elements = heuristics::max_kept_elements,
                                    .on_chip_scan_elements = heuristics::max_kept_elements,
-                                   .strip_columns = 32};
+                                   .strip_columns = 32,
+                                   .aligned_vector_bytes = 16,
+                                   .short_piece_elements = 512};
   return cpu;
 }
 
@@ -21,8 +23,10 @@ ir::Schedule choose_schedule(const ir::Kernel& kernel, VectorUnit unit, int thre
   } else if (kernel.crosses()) {
     schedule_crossing(draft);
   } else if (!draft.schedule.reduced.empty()) {
-    draft.schedule.lanes_reduce = draft.lanes_go_along_rows();
-    const bool sweeps = !draft.schedule.lanes_reduce && !kernel.reads_back() && reads_wide_columns(draft);
+    const bool is_flat = draft.flatten();
+    draft.schedule.lanes_reduce = !is_flat && draft.lanes_go_along_rows();
+    const bool sweeps =
+        !is_flat && !draft.schedule.lanes_reduce && !kernel.reads_back() && reads_wide_columns(draft);
     sweeps ? schedule_columns(draft) : schedule_rows(draft);
   } else if (!draft.schedule.parallel.empty()) {
     schedule_pointwise(draft);

@@ -59,6 +59,7 @@ int LoopBuilder::constant(Scalar value) {
 int LoopBuilder::op(Op op, DType result, std::span<const int> operands) {
   // Most masks are true.
   if (op == Op::select && is({this, operands[0]}, true)) return operands[1];
+  if (op == Op::select && is({this, operands[0]}, false)) return operands[2];
   if (op == Op::bit_and && result == DType::bool_) {
     if (is({this, operands[0]}, true)) return operands[1];
     if (is({this, operands[1]}, true)) return operands[0];

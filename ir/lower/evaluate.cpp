@@ -111,6 +111,7 @@ Site Evaluator::scratch(ValueId value, const Point& point) {
   if (is_new) {
     std::int64_t elements = columns;
     for (const Level& level : nest.reduced) elements *= round_up(level.extent, level.step());
+    if (bench_.schedule.row_start) elements += nest.reduced.back().width;
     entry->second = bench_.memory.add_scratch(kernel_.dtype(value), elements);
   }
   return {entry->second, point.place * columns + (columns > 1 && point.has_lanes ? bench_.indices.lane() : 0),

@@ -44,6 +44,17 @@ std::optional<std::int64_t> LoopIndices::lane_stride(const Index& index) const {
   return index.coefficient(0);
 }
 
+std::optional<LoopIndices::Pattern> LoopIndices::pattern_of(const Index& index) {
+  Index own;
+  for (const Term term : index.terms)
+    if ((pool[term.atom].variables & bit(0)) != 0) own.terms.push_back(term);
+  if (pool.variables(own) != bit(0) || pool.is_indirect(own)) return std::nullopt;
+  Pattern pattern{index - own, {}};
+  for (int lane = 0; lane <= pool.range(lane_).hi; ++lane)
+    pattern.offsets.push_back(Substitution(pool, pool, {lane})(own).constant);
+  return pattern;
+}
+
 DType LoopIndices::dtype_for(Range range, bool vector) const {
   constexpr Range int32{-highest(DType::int32), highest(DType::int32)};
   return (narrow_ || vector) && int32.contains(range) ? DType::int32 : DType::int64;

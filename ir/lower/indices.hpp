@@ -25,6 +25,13 @@ class LoopIndices {
   std::optional<std::int64_t> lane_stride(const Index& index) const;
   Index at_lane(const Index& index, int lane) const { return index + (lane - lane_) * index.coefficient(0); }
 
+  // An index as what all lanes share, and a constant for each lane.
+  struct Pattern {
+    Index shared;
+    std::vector<std::int64_t> offsets;
+  };
+  std::optional<Pattern> pattern_of(const Index& index);
+
   DType dtype_for(Range range, bool vector = false) const;
   Expr emit(const Index& index) { return emit(index, dtype_for(pool.range(index), varies_by_lane(index))); }
   Expr emit(const Index& index, DType dtype);

@@ -124,6 +124,8 @@ Expr Memory::load_stored_form(const Site& site) {
   if (stride == 0) return builder_.pure(access_each_lane(Code::load, site));
 
   const int width = window(site);
+  if (width * bytes_of(builder_.buffer(site.buffer).dtype) < window_bytes / 2 || width == 1)
+    if (const std::optional<Expr> shuffled = load_by_shuffles(site)) return *shuffled;
   if (width == 1) return read(site.buffer, site.index, site.mask, lanes());
   // Each copy in the window asks for the same block, and gets the same instructions.
   const int column = site.pack.copy - window_start(site.pack, width);
@@ -135,6 +137,37 @@ Expr Memory::load_stored_form(const Site& site) {
     rows.push_back(builder_.concat(std::move(squares)));
   }
   return transposed(std::move(rows))[column];
+}
+
+// Each register of the result is picked from a few vectors. They cover its lowest element and its highest,
+// and reach no further, so they stay within the array.
+std::optional<Expr> Memory::load_by_shuffles(const Site& site) {
+  if (schedule_.track_alignment || builder_.lanes(site.mask) > 1) return std::nullopt;
+  const auto pattern = indices_.pattern_of(site.index);
+  if (!pattern) return std::nullopt;
+  const int count =
+      std::min({lanes(), window_bytes, 2 * window_bytes / bytes_of(builder_.buffer(site.buffer).dtype)});
+  std::vector<Expr> registers;
+  for (int first = 0; first < lanes(); first += count) {
+    const auto offsets = std::span(pattern->offsets).subspan(first, count);
+    const auto [lowest, highest] = std::ranges::minmax(offsets);
+    const std::int64_t span = highest - lowest + 1;
+    const auto size = static_cast<int>(std::bit_floor<std::uint64_t>(std::min<std::int64_t>(span, count)));
+    const std::int64_t needed = ceil_div(span, size), last_start = span - size;
+    if (needed > std::max(count / 2, 2)) return std::nullopt;
+
+    std::vector<Expr> vectors(std::bit_ceil<std::uint64_t>(needed));
+    for (std::int64_t k = 0; k < std::ssize(vectors); ++k)
+      vectors[k] =
+          read(site.buffer, pattern->shared + (lowest + std::min(k * size, last_start)), site.mask, size);
+    std::vector<int> picks;
+    for (const std::int64_t offset : offsets) {
+      const std::int64_t place = offset - lowest;
+      picks.push_back(static_cast<int>(place < (needed - 1) * size ? place : place + needed * size - span));
+    }
+    registers.push_back(builder_.shuffle(builder_.concat(std::move(vectors)), {}, std::move(picks)));
+  }
+  return builder_.concat(std::move(registers));
 }
 
 Expr Memory::load_from_peer(const Site& site, int rank) {

@@ -1,5 +1,5 @@
 // Turns an index into the cheapest accesses that reach it: one scalar, a vector, a transposed block of
-// vectors, or a gather.
+// vectors, a shuffle of the vectors around it, or a gather.
 #pragma once
 
 #include "ir/combiner.hpp"
@@ -73,6 +73,7 @@ class Memory {
   Instr access(Code code, int buffer, Index index, Expr mask, int lanes);
   // With an offset for each lane, even if they are all the same.
   Instr access_each_lane(Code code, const Site& site);
+  std::optional<Expr> load_by_shuffles(const Site& site);
   Expr load_stored_form(const Site& site);
   Expr stored_form(const Write& write);
   Expr reversed(Expr vector);

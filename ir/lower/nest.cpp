@@ -78,6 +78,7 @@ bool Nest::takes_row_at_once() {
 
 std::vector<Stretch> Nest::stretches(const Level& level) {
   const std::int64_t step = level.step();
+  if (level.has_lanes && level.threads == 1 && schedule_.row_start) return aligned_stretches(level);
   if (level.reduced && schedule_.row_start) {
     ensure(level.threads >= level.width, "a realigned row has too few threads for its ends");
     const Stretch vectors =
@@ -100,11 +101,44 @@ std::vector<Stretch> Nest::stretches(const Level& level) {
   std::vector<Stretch> all;
   if (full_steps > 0 || level.may_change || level.grid() > 1)
     all.push_back(stretch(level, level.unroll, level.width, {0, full_steps - 1}, false));
+  if (const std::optional<Stretch> tail = overlapping_tail(level)) {
+    all.push_back(*tail);
+    return all;
+  }
   const int width = level.has_lanes && (level.reduced || schedule_.tail != Tail::scalar) ? level.width : 1;
   const std::int64_t unit = std::int64_t{level.cluster} * level.threads * width;
   all.push_back(
       stretch(level, 1, width, {full_steps * (step / unit), ceil_div(level.extent, unit) - 1}, unit > 1));
   return all;
+}
+
+// Computing some points twice needs no masks. They must be the block's own, and give the same result again.
+std::optional<Stretch> Nest::overlapping_tail(const Level& level) {
+  const auto is_total = [](const Store& store) { return store.across.has_value(); };
+  const bool can_repeat = !kernel_.scatters() && !kernel_.updates_in_place() &&
+                          std::ranges::none_of(kernel_.stores, is_total) &&
+                          !(level.reduced && kernel_.scans());
+  if (!can_repeat || level.may_change || threads > 1 || cluster > 1) return std::nullopt;
+  const Range turns{level.extent / level.step() * level.unroll, ceil_div(level.extent, level.width) - 1};
+  const bool is_one_step = level.unroll > 1 && turns == Range{0, level.unroll - 1};
+  if (!is_one_step && level.extent - (level.grid() - 1) * level.tile() < level.step()) return std::nullopt;
+  Stretch tail = is_one_step ? stretch(level, level.unroll, level.width, {0, 0}, false)
+                             : stretch(level, 1, level.width, turns, false);
+  tail.repeats_before = is_one_step ? turns.hi * level.width : turns.lo * level.width;
+  tail.overlap = round_up(level.extent, level.width) - level.extent;
+  return tail;
+}
+
+// Vector v starts v widths after the aligned address that is at or before the row's start. Those that are
+// whole wherever the row starts come first. The last few and then vector 0 are masked, and go to one block.
+std::vector<Stretch> Nest::aligned_stretches(const Level& level) {
+  const std::int64_t whole = level.extent / level.width - 1;
+  const std::int64_t vectors = ceil_div(level.extent + level.width - 1, level.width);
+  ensure(whole > 0 && level.unroll == 1, "a realigned row is too short, or unrolled");
+  Stretch ends{&level, 1, level.width, true, vectors - whole, {whole, vectors - 1}};
+  ends.begin = builder_.integer(DType::int64, whole);
+  ends.end = indices_.emit(vectors - level.block * vectors, DType::int64);
+  return {stretch(level, 1, level.width, {0, whole - 1}, false), ends};
 }
 
 // The turns among `wanted` that fall to this block.
@@ -123,6 +157,10 @@ Stretch Nest::stretch(const Level& level, int unroll, int width, Range wanted, b
     result.only_turn = level.block;
     return result;
   }
+  if (wanted.size() == 1 && level.block.is_constant() && !level.may_change && threads == 1) {
+    result.only_turn = wanted.lo;
+    return result;
+  }
 
   const DType dtype = indices_.dtype_for({0, 2 * (all_turns + per_block)});
   result.begin = builder_.integer(dtype, wanted.lo);
@@ -137,6 +175,8 @@ Stretch Nest::stretch(const Level& level, int unroll, int width, Range wanted, b
 
 Nest::Points Nest::points_of(const Stretch& stretch, const Index& turn, const Points& outer) {
   const Level& level = *stretch.level;
+  if (level.has_lanes && level.threads == 1 && schedule_.row_start)
+    return aligned_points(stretch, turn, outer);
   if (level.reduced && schedule_.row_start) return realigned_points(stretch, turn, outer);
   const int copies = level.has_lanes ? 1 : stretch.width;
   const bool has_lanes = level.has_lanes && stretch.width > 1;
@@ -154,16 +194,21 @@ Nest::Points Nest::points_of(const Stretch& stretch, const Index& turn, const Po
         const Index in_group = has_lanes ? indices_.lane() : Index(copy);
         const Index position = indices_.pool.recombine(group * stretch.width + in_group);
         const Range range = indices_.pool.range(position);
-        if (turn.is_constant() && range.lo >= level.extent) continue;
+        if (turn.is_constant() && stretch.overlap == 0 && range.lo >= level.extent) continue;
 
         Point& point = points.emplace_back(base);
-        place(point, level, position);
+        const std::int64_t overlap = unrolled + 1 == stretch.unroll ? stretch.overlap : 0;
+        place(point, level, position - overlap);
         if (schedule_.staged)
           point.positions.push_back(
               {turn * level.step(),
                (group - turn * level.unroll * level.threads) * stretch.width + in_group});
         if (stretch.masked && !(turn.is_constant() && range.hi < level.extent))
           point.masks.push_back({axes, indices_.nonnegative(level.extent - 1 - position)});
+        if (level.reduced && overlap > 0) {
+          const Expr is_new = indices_.nonnegative(position - overlap - stretch.repeats_before);
+          point.is_new = base.is_new ? *base.is_new & is_new : is_new;
+        }
         point.has_lanes |= has_lanes;
         if (packs) std::tie(point.pack_axis, point.pack) = std::pair(level.axes[0], Pack{copy, copies});
         point.unrolled = unrolled;
@@ -178,6 +223,26 @@ Nest::Points Nest::points_of(const Stretch& stretch, const Index& turn, const Po
     const std::span own = std::span(points).subspan(first);
     for (int k = 0; k < std::ssize(own) && !level.reduced; ++k)
       own[k].row = base.row * static_cast<int>(own.size()) + k;
+  }
+  return points;
+}
+
+// As below, but for one thread.
+Nest::Points Nest::aligned_points(const Stretch& stretch, const Index& turn, const Points& outer) {
+  const Level& level = *stretch.level;
+  const int axis = level.axes.front(), width = level.width;
+  IndexPool& pool = indices_.pool;
+  const Index vector = stretch.masked ? pool.mod(turn + 1, stretch.turns.hi + 1) : turn + 1;
+  Points points = outer;
+  for (Point& point : points) {
+    const Index start = Substitution(kernel_.indices, pool, point.coordinates)(*schedule_.row_start);
+    const Index place = vector * width + indices_.lane(), position = place - pool.mod(start, width);
+    point.coordinates[axis] = pool.div(start, width) * width - start + place;
+    point.has_lanes = true;
+    point.place = place;
+    if (!stretch.masked) continue;
+    for (const Index& room : {position, level.extent - 1 - position})
+      point.masks.push_back({bit(axis), indices_.nonnegative(room)});
   }
   return points;
 }

@@ -30,6 +30,8 @@ struct Point {
   std::vector<Index> coordinates;
   std::vector<Position> positions = {};  // for a staged schedule
   SmallVector<Mask, 2> masks = {};
+  // Where steps overlap along the reduced axes: whether no earlier one had this point.
+  std::optional<Expr> is_new = {};
   bool has_lanes = false;
   int pack_axis = -1;
   Pack pack = {};
@@ -66,6 +68,10 @@ struct Stretch {
   // Whether it is the elements before or after the vectors of a realigned row.
   bool is_head = false;
   bool is_tail = false;
+  // How far the last unrolled copy is moved back, so as to end with the dimension, and where new points
+  // start.
+  std::int64_t overlap = 0;
+  std::int64_t repeats_before = 0;
 };
 
 class Nest {
@@ -102,6 +108,9 @@ class Nest {
   void assign_threads();
   void assign_blocks();
   Stretch stretch(const Level& level, int unroll, int width, Range wanted, bool masked);
+  std::optional<Stretch> overlapping_tail(const Level& level);
+  std::vector<Stretch> aligned_stretches(const Level& level);
+  Points aligned_points(const Stretch& stretch, const Index& turn, const Points& outer);
   Points points_of(const Stretch& stretch, const Index& turn, const Points& outer);
   Points realigned_points(const Stretch& stretch, const Index& turn, const Points& outer);
 

@@ -8,12 +8,6 @@ namespace {
 // Anything cheaper takes no longer to compute again than to store and load.
 constexpr std::int64_t worth_keeping = 10;
 
-bool updates_in_place(const Kernel& kernel) {
-  return std::ranges::any_of(kernel.values, [&](const Value& value) {
-    return value.kind == ValueKind::load && kernel.writes(static_cast<int>(value.number));
-  });
-}
-
 // What it takes to compute each value again at a point of the row, counting shared operands each time.
 std::vector<std::int64_t> costs_along_row(const Kernel& kernel) {
   const Variables reduced = kernel.axes_with(Role::reduced);
@@ -46,7 +40,7 @@ std::vector<Pass> plan_passes(const Kernel& kernel, bool keep_rows) {
     if (kernel.values[id].kind == ValueKind::reduce)
       passes[kernel.values[id].pass - 1].reductions.push_back(id);
   // No element may be overwritten while a later pass still needs it.
-  const int earliest_store = updates_in_place(kernel) ? count - 1 : 0;
+  const int earliest_store = kernel.updates_in_place() ? count - 1 : 0;
   for (const Store& store : kernel.stores)
     passes[kernel.along_row(store) ? std::max(kernel.values[store.value].pass, earliest_store) : count]
         .stores.push_back(&store);

@@ -23,6 +23,11 @@ Prefetcher::Prefetcher(Workbench& bench, Evaluator& evaluator) : bench_(bench), 
       direct_.push_back(stream);
     }
   }
+  // A store that goes through the caches first reads its line.
+  for (const Store& store : kernel.stores)
+    if (!bench.schedule.streaming && !store.update && !kernel.indices.is_indirect(store.index) &&
+        store.index.coefficient(bench.schedule.prefetch_axis) != 0)
+      direct_.push_back({store.buffer, &store.index});
   if (kernel.scatters()) {
     const Store& store = kernel.stores.front();
 
@@ -66,9 +71,11 @@ void Prefetcher::ahead_of(const Point& point) {
 
   Frame frame(bench_, later);
   frame.reports_faults = false;
-  for (const Stream& stream : direct_)
-    if (const Site site = frame.site(stream.buffer, *stream.index); indices.lane_stride(site.index) == 1)
-      emit(site);
+  for (const Stream& stream : direct_) {
+    Site site = frame.site(stream.buffer, *stream.index);
+    site.index = in_memory_order(stream, point, site.index);
+    if (indices.lane_stride(site.index) == 1) emit(site);
+  }
   evaluator_.evaluate(addresses_, addresses_.values, frame);
   for (const Stream& stream : indirect_) {
     const Expr wanted =
@@ -76,6 +83,27 @@ void Prefetcher::ahead_of(const Point& point) {
     const Site site{stream.buffer, frame.at(*stream.index), wanted};
     indices.lane_stride(site.index) ? emit(site) : bench_.memory.prefetch_each_lane(site);
   }
+}
+
+// Adjoining rows that are gone through crosswise are one run of memory, which arrives sooner if it is asked
+// for in order: the variance of 256 columns took 2.1 ms so, and 3.0 ms in the order of the loads.
+Index Prefetcher::in_memory_order(const Stream& stream, const Point& point, const Index& index) const {
+  const Schedule& schedule = bench_.schedule;
+  LoopIndices& indices = bench_.indices;
+  if (const int packed = point.pack_axis; packed >= 0 && stream.index->coefficient(packed) == 1 &&
+                                          indices.lane_stride(index) == bench_.kernel.axes[packed].extent)
+    return indices.at_lane(index, 0) + point.coordinates[packed] * (schedule.lanes() - 1) + indices.lane();
+
+  if (schedule.lanes_reduce || schedule.reduced.empty()) return index;
+  const Dimension &columns = schedule.parallel.back(), &rows = schedule.reduced.back();
+  const int across = columns.axes.back(), down = rows.axes.back();
+  if (stream.index->coefficient(down) != columns.extent || schedule.prefetch_axis == across ||
+      (schedule.prefetch_axis == down) != schedule.columns_inside)
+    return index;
+  const std::int64_t height = schedule.columns_inside ? rows.step() : rows.extent;
+  const Index row = indices.pool.mod(point.coordinates[down], height);
+  return index + indices.at_lane(point.coordinates[across], 0) * (height - 1) +
+         row * (columns.width - columns.extent);
 }
 
 // Once for each cache line.

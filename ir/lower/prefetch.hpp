@@ -20,6 +20,7 @@ class Prefetcher {
   };
 
   void add_indirect(const Stream& stream, SmallVector<ValueId, 4> inputs);
+  Index in_memory_order(const Stream& stream, const Point& point, const Index& index) const;
   void emit(const Site& site);
 
   Workbench& bench_;

@@ -80,7 +80,8 @@ void Turns::add_batches(ValueId reduction, const Frame& frame, std::vector<Batch
     batches.back().elements.push_back(std::move(element));
   };
   const State element = frame.operands_of(reduction);
-  const Expr exists = frame.inside(bench_.kernel.axes_with(Role::reduced));
+  Expr exists = frame.inside(bench_.kernel.axes_with(Role::reduced));
+  if (frame.point.is_new) exists = exists & *frame.point.is_new;
   if (folds_lanes()) {
     for (int lane = 0; lane < (frame.point.has_lanes ? bench_.schedule.lanes() : 1); ++lane) {
       const auto own = [&](Expr part) {

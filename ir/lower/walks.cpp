@@ -43,10 +43,14 @@ class RowPass {
   // Every so many turns the accumulators are emptied into float64 totals.
   Partials sum_in_blocks() {
     const Running wide{widened(start_.reductions), start_.scans};
-    const auto outer_levels = std::span<const Level>(nest_.reduced).first(nest_.reduced.size() - 1);
+    const std::span<const Level> levels = nest_.reduced;
+    // Short inner loops go into a block whole.
+    std::size_t cut = levels.size() - 1;
+    for (; cut > 0 && levels[cut].serial <= block_length_; --cut) block_length_ /= levels[cut].serial;
+    inside_block_ = levels.subspan(cut + 1);
     const Carried carried =
-        nest_.run(outer_levels, rows_, wide.flattened(), [&](const Points& outer, Carried totals) {
-          for (const Stretch& stretch : nest_.stretches(nest_.reduced.back()))
+        nest_.run(levels.first(cut), rows_, wide.flattened(), [&](const Points& outer, Carried totals) {
+          for (const Stretch& stretch : nest_.stretches(levels[cut]))
             totals = add_stretch(stretch, outer, totals);
           return totals;
         });
@@ -57,7 +61,7 @@ class RowPass {
   }
 
   Carried add_stretch(const Stretch& stretch, const Points& outer, const Carried& totals) {
-    constexpr std::int64_t length = Turns::turns_without_drift;
+    const std::int64_t length = block_length_;
     if (stretch.most_turns <= length) return add_block(stretch, outer, totals);
     const Expr blocks = stretch.end.integer(ceil_div(stretch.most_turns, length));
     return bench_.builder.loop(blocks.integer(0), blocks, totals, [&](Expr number, const Carried& carried) {
@@ -70,8 +74,11 @@ class RowPass {
 
   Carried add_block(const Stretch& block, const Points& outer, const Carried& carried) {
     const Running totals = start_.with_parts(carried);
+    const auto inside = [&](const Points& points, Carried values) {
+      return nest_.run(inside_block_, points, std::move(values), turn());
+    };
     Running own = start_.with_parts(
-        nest_.run(block, outer, Running{start_.reductions, totals.scans}.flattened(), turn()));
+        nest_.run(block, outer, Running{start_.reductions, totals.scans}.flattened(), inside));
     own.reductions = merged(totals.reductions, own.reductions);
     return own.flattened();
   }
@@ -82,6 +89,8 @@ class RowPass {
   const Pass& pass_;
   const Points& rows_;
   const Running start_;
+  std::int64_t block_length_ = Turns::turns_without_drift;
+  std::span<const Level> inside_block_;
 };
 
 }  // namespace

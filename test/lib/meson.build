@@ -21,6 +21,7 @@ api_test_sources += files(
   'scans_test.cpp',
   'scatter_test.cpp',
   'sweep_test.cpp',
+  'vectors_test.cpp',
   'views_test.cpp',
   'writes_test.cpp',
 )

@@ -30,8 +30,10 @@ void schedule_columns(Draft& draft) {
   // Rows that lie pages apart compete for the same cache sets, so only a few can be read at once: two
   // arrays with rows of 8 KiB took 6.2 ms two rows at a time, and 12.2 ms eight at a time.
   const bool near = columns.extent * draft.traffic.front().element_bytes <= 2048;
-  columns.width = near ? draft.lanes : 2 * draft.lanes;
-  row.unroll = draft.work > 64 ? 1 : near ? 8 : 2;
+  const auto streams = std::ranges::count_if(
+      draft.traffic, [&](const Traffic& access) { return access.bytes >= draft.traffic.front().bytes / 4; });
+  columns.width = 2 * draft.lanes;
+  row.unroll = draft.work > 64 ? 1 : near || streams == 1 ? 8 : 2;
   const bool only_scans =
       std::ranges::count(draft.kernel.values, ir::ValueKind::reduce, &ir::Value::kind) == 0;
   if (draft.kernel.scans() && !near) draft.stores = Stores::by_lines;

@@ -1,5 +1,6 @@
 #include "backends/cpu/heuristics/draft.hpp"
 
+#include <numeric>
 #include <ranges>
 
 namespace sinter::cpu::heuristics {
@@ -10,6 +11,7 @@ constexpr std::int64_t task_work = 1 << 19;
 constexpr std::int64_t max_task_points = 1 << 15;
 
 constexpr std::int64_t max_packed_extent = 16;
+constexpr int max_shuffled_stride = 4;
 constexpr int max_lanes = 64;
 
 // The size of the type that most of the work is in. Wider values simply take several registers.
@@ -59,11 +61,49 @@ void Draft::widen(Dimension& dimension) const {
   const auto too_wide = [&] {
     const std::int64_t width = registers * lanes;
     const bool wastes_lanes = !dimension.may_change &&
-                              round_up(dimension.extent, width) > round_up(dimension.extent, lanes) * 9 / 8;
+                              (width > dimension.extent ||
+                               round_up(dimension.extent, width) > round_up(dimension.extent, lanes) * 9 / 8);
     return registers * states > unit.registers * 3 / 4 || wastes_lanes || width > max_lanes;
   };
   while (registers > 1 && too_wide()) registers /= 2;
   dimension.width = registers * lanes;
+}
+
+// Pixels, say. A step is a whole number of them, so what differs only by channel is loaded once, and the rest
+// is contiguous or a shuffle away. A bias on rows of 3 bfloat16 took a quarter of the time that packing did.
+bool Draft::flatten() {
+  std::vector<Dimension>& parallel = schedule.parallel;
+  if (parallel.size() < 2) return false;
+  const int outer = parallel.end()[-2].axes[0], inner = parallel.back().axes[0];
+  const std::int64_t channels = parallel.back().extent;
+  const auto suits = [&](const Traffic& access) {
+    const std::int64_t across = access.stride(outer), along = access.stride(inner);
+    if (access.is_indirect || (access.irregular & (ir::bit(outer) | ir::bit(inner))) != 0) return false;
+    if (access.is_store) return along == 1 && across == channels;
+    return across == 0 || (std::abs(across) <= 3 * channels && std::abs(along) <= 2);
+  };
+  const auto is_guard = [&](const ir::Value& value) {
+    return value.kind == ir::ValueKind::nonnegative && (value.axes & ir::bit(inner)) != 0;
+  };
+  const auto copies = [&](int width) { return channels / std::gcd(channels, width); };
+  const auto fits = [&](int width) { return copies(width) * (width / lanes) * work <= max_packed_work / 2; };
+  if (channels >= 4 * lanes || (channels % lanes == 0 && channels > lanes) || !fits(lanes) ||
+      !std::ranges::all_of(traffic, suits) || std::ranges::any_of(kernel.values, is_guard))
+    return false;
+
+  Dimension flat = dimension_of(kernel, {outer, inner});
+  flat.may_change = parallel.size() == 2;
+  flat.width = std::min(4 * lanes, max_lanes);
+  while (flat.width > lanes && (!fits(flat.width) || copies(flat.width) * flat.width > 16 * lanes ||
+                                (!flat.may_change && flat.extent % (copies(flat.width) * flat.width) != 0)))
+    flat.width /= 2;
+  flat.unroll = static_cast<int>(copies(flat.width));
+  if (!flat.may_change && flat.extent < 4 * flat.step()) return false;
+  parallel.pop_back();
+  parallel.back() = flat;
+  schedule.tail = ir::Tail::scalar;
+  stores = Stores::in_order;
+  return true;
 }
 
 void fill(std::span<Dimension> dimensions, std::int64_t points) {
@@ -75,9 +115,25 @@ void fill(std::span<Dimension> dimensions, std::int64_t points) {
   }
 }
 
+bool Draft::has(ir::Combiner combiner) const {
+  return std::ranges::any_of(kernel.values, [&](const ir::Value& value) {
+    return value.kind == ir::ValueKind::reduce && value.combiner == combiner;
+  });
+}
+
 bool Draft::is_indexed_whole(const Dimension& row) const {
   return std::ranges::any_of(
       traffic, [&](const Traffic& access) { return access.is_indirect && access.stride(row.axes[0]) == 1; });
+}
+
+// For each element, if it is not contiguous along the lanes.
+int Draft::cost_of_access(const Traffic& access, const Dimension& along, const Dimension& other) const {
+  const std::int64_t stride = std::abs(access.stride(along.axes[0]));
+  if (access.is_indirect) return 2 * lanes;
+  if (access.stride(other.axes[0]) == 1 && packable(other)) return other.extent <= 8 ? 3 : 6;
+  if (!access.is_store && stride > 0 && stride <= max_shuffled_stride) return static_cast<int>(stride);
+  if (access.stride(other.axes[0]) == 1 && other.extent <= 4 * lanes) return 10;
+  return 4 * lanes;
 }
 
 // What it costs, in operations on one element, to have the lanes along `along`.
@@ -89,17 +145,16 @@ double Draft::cost_of_lanes(const Dimension& along, const Dimension& other, bool
       points * static_cast<double>(work * round_up(along.extent, lanes)) / static_cast<double>(along.extent);
   for (const Traffic& access : traffic) {
     if ((access.axes & ir::bit(axis)) == 0 || std::abs(access.stride(axis)) == 1) continue;
-    const bool transposes = access.stride(other.axes[0]) == 1 && packable(other) && !access.is_indirect;
-    cost +=
-        ((access.axes & kernel.axes_with(Role::reduced)) != 0 ? points : rows) * (transposes ? 3 : 2 * lanes);
+    cost += ((access.axes & kernel.axes_with(Role::reduced)) != 0 ? points : rows) *
+            cost_of_access(access, along, other);
   }
   return reduces ? cost + rows * kernel.passes() * 16 * lanes : cost;
 }
 
 bool Draft::worth_packing(const Dimension& packed, const Dimension& with_lanes) const {
-  return packable(packed) && std::ranges::any_of(traffic, [&](const Traffic& access) {
-           return access.stride(packed.axes[0]) == 1 && std::abs(access.stride(with_lanes.axes[0])) > 1;
-         });
+  return std::ranges::any_of(traffic, [&](const Traffic& access) {
+    return access.stride(packed.axes[0]) == 1 && std::abs(access.stride(with_lanes.axes[0])) > 1;
+  });
 }
 
 bool Draft::lanes_go_along_rows() const {

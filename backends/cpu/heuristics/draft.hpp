@@ -42,11 +42,15 @@ struct Draft {
 
   std::int64_t task_points() const;
   bool packable(const Dimension& dimension) const;
+  bool has(ir::Combiner combiner) const;
   bool is_indexed_whole(const Dimension& row) const;
   // Whether an access would be gathered along one dimension, but is contiguous along the other.
   bool worth_packing(const Dimension& packed, const Dimension& with_lanes) const;
+  double cost_of_lanes(const Dimension& along, const Dimension& other, bool reduces) const;
   bool lanes_go_along_rows() const;
 
+  // Lays the two inner parallel dimensions end to end, if one is short and that suits every access.
+  bool flatten();
   void widen(Dimension& dimension) const;
   // Cuts long rows into chunks of about this many points, and says how many a task got.
   std::int64_t cut_rows(std::int64_t chunk);
@@ -62,7 +66,7 @@ struct Draft {
   ir::Schedule schedule;
 
  private:
-  double cost_of_lanes(const Dimension& along, const Dimension& other, bool reduces) const;
+  int cost_of_access(const Traffic& access, const Dimension& along, const Dimension& other) const;
 };
 
 // Gives a task this many points, from the innermost dimension out, in equal shares.

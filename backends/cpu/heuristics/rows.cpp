@@ -1,57 +1,175 @@
 // Reductions and scans whose states stay in registers.
 #include "backends/cpu/heuristics/draft.hpp"
 
+#include <bit>
+
 namespace sinter::cpu::heuristics {
 namespace {
 
 constexpr std::int64_t max_chunks = 1024;
+// A few slabs of this size stay in a core's own cache.
+constexpr std::int64_t max_prefetched_slab = 1 << 15;
+
+void pack_whole(Dimension& dimension) {
+  dimension.width = static_cast<int>(dimension.extent);
+  dimension.may_change = false;
+}
+
+// Under flattened pixels the reduced axes are a window, as in pooling.
+void unroll_window(Draft& draft) {
+  std::int64_t code = draft.schedule.parallel.back().step() / draft.lanes * draft.work;
+  for (Dimension& side : draft.schedule.reduced) {
+    code *= side.extent;
+    if (code <= max_packed_work && !draft.kernel.scans()) side.unroll = static_cast<int>(side.extent);
+  }
+}
+
+// A few short rows for each of many points, as in distances to a few centres: the lanes go across the points.
+bool pack_few_rows(Draft& draft) {
+  std::vector<Dimension>& parallel = draft.schedule.parallel;
+  Dimension& row = draft.schedule.reduced.back();
+  if (parallel.size() < 2 || draft.schedule.reduced.size() > 1) return false;
+  Dimension &points = parallel.end()[-2], &few = parallel.back();
+  if (few.extent >= draft.lanes || points.extent < 4 * draft.lanes || !draft.packable(row) ||
+      few.extent * row.extent * draft.work > max_packed_work)
+    return false;
+  pack_whole(few);
+  pack_whole(row);
+  points.width = draft.lanes;
+  std::swap(points, few);
+  draft.schedule.lanes_reduce = false;
+  draft.schedule.tail = ir::Tail::scalar;
+  return true;
+}
+
+// Accesses are contiguous along `other`, and transposed in registers.
+void transpose_in_registers(Draft& draft, Dimension& with_lanes, Dimension& other) {
+  if (draft.packable(other)) {
+    pack_whole(other);
+  } else {
+    other.width = std::max(16 / draft.traffic.front().element_bytes, 4);
+  }
+  // Two registers took a softmax of rows of 10 from 7.4 ms to 6.2.
+  with_lanes.width = other.width * draft.work <= max_packed_work / 2 ? 2 * draft.lanes : draft.lanes;
+  draft.schedule.tail = ir::Tail::scalar;
+}
+
+void vectorise_along_rows(Draft& draft) {
+  Dimension& row = draft.schedule.reduced.back();
+  draft.widen(row);
+  draft.stores = Stores::in_order;
+  // Each pass over a short row waits for the one before, unless there is another row to work on.
+  if (draft.kernel.reads_back() && !draft.schedule.parallel.empty() && row.extent <= 6 * draft.lanes &&
+      row.extent * draft.work <= max_packed_work / 4 * draft.lanes)
+    draft.schedule.parallel.back().unroll = 2;
+}
+
+void vectorise_across_rows(Draft& draft) {
+  Dimension& columns = draft.schedule.parallel.back();
+  // Under long columns it is their length that is the batch, and a few of them should waste no lanes.
+  if (draft.kernel.points(Role::reduced) > max_swept_rows) columns.may_change = false;
+  draft.widen(columns);
+  // So few that one turn takes them all, and their lines are read once.
+  if (!columns.may_change && columns.extent < 4 * draft.lanes && columns.extent != columns.width) {
+    columns.width = std::min<int>(draft.lanes, std::bit_floor<unsigned>(columns.extent));
+    columns.unroll = static_cast<int>(ceil_div(columns.extent, columns.width));
+  }
+  draft.stores = columns.extent == columns.step() ? Stores::in_order : Stores::by_lines;
+}
+
+void vectorise(Draft& draft) {
+  std::vector<Dimension>& parallel = draft.schedule.parallel;
+  Dimension& row = draft.schedule.reduced.back();
+  if (!parallel.empty() && parallel.back().axes.size() > 1) return unroll_window(draft);
+  if (pack_few_rows(draft)) return;
+
+  const bool along = draft.schedule.lanes_reduce;
+  if (along && !parallel.empty() && draft.packable(parallel.back()) &&
+      draft.worth_packing(parallel.back(), row)) {
+    transpose_in_registers(draft, row, parallel.back());
+  } else if (!along && draft.worth_packing(row, parallel.back())) {
+    transpose_in_registers(draft, parallel.back(), row);
+  } else {
+    along ? vectorise_along_rows(draft) : vectorise_across_rows(draft);
+  }
+  // The elements of one turn share a division.
+  const std::int64_t copies = parallel.empty() ? 1 : along ? parallel.back().step() : parallel.back().unroll;
+  if (draft.has(ir::Combiner::moments) && !draft.kernel.scans() && (along || row.width == 1) &&
+      row.extent >= 16 * row.width && copies * draft.work <= 64) {
+    Dimension& with_lanes = along ? row : parallel.back();
+    with_lanes.width = std::min<int>(with_lanes.width, 2 * draft.lanes);
+    row.unroll = 4;
+  }
+}
+
+void divide_into_tasks(Draft& draft) {
+  const ir::Kernel& kernel = draft.kernel;
+  std::vector<Dimension>& parallel = draft.schedule.parallel;
+  const std::int64_t length = kernel.points(Role::reduced);
+  const std::int64_t strip = parallel.empty() ? 1 : parallel.back().step();
+  const std::int64_t enough_rows = kernel.scans() ? scanned_rows_to_fill : machine().rows_to_fill;
+  const bool few_rows = kernel.points(Role::parallel) < enough_rows * strip;
+  const std::int64_t least_chunk = kernel.scans() ? 4 * draft.task_points() : draft.task_points();
+  const std::int64_t chunk = draft.cut_rows(
+      few_rows && !kernel.reads_back() ? std::max(least_chunk, ceil_div(length, max_chunks)) : length);
+  fill(parallel, draft.task_points() / chunk);
+}
+
+bool should_keep_rows(const Draft& draft) {
+  const ir::Schedule& schedule = draft.schedule;
+  std::int64_t kept = schedule.parallel.empty() ? 1 : schedule.parallel.back().step();
+  for (const Dimension& dimension : schedule.reduced) kept *= round_up(dimension.extent, dimension.step());
+  const Dimension& row = schedule.reduced.back();
+  const bool loops = schedule.reduced.size() > 1 || row.may_change || row.extent >= 2 * row.step();
+  // A cumsum of exp took 6.6 ms in one pass, and 5.3 ms in two.
+  const bool prepares_scan =
+      draft.kernel.scans() && schedule.lanes_reduce && schedule.chunks() == 1 && draft.work >= 24;
+  return (draft.kernel.reads_back() || prepares_scan) && loops && kept <= max_kept_elements;
+}
+
+void prefetch_along_rows(Draft& draft) {
+  const ir::Schedule& schedule = draft.schedule;
+  const Dimension& row = schedule.reduced.back();
+  const std::int64_t length = draft.kernel.points(Role::reduced);
+  const bool gathers_rows = draft.is_indexed_whole(row);
+  const bool rereads = draft.kernel.reads_back() || schedule.keep_rows;
+  if (!schedule.parallel.empty() && (rereads || (gathers_rows && length <= max_prefetched_row))) {
+    // Rows that are packed together are one.
+    const bool in_slabs = schedule.parallel.back().width > 1 && schedule.parallel.size() > 1;
+    draft.prefetch(schedule.parallel.end()[in_slabs ? -2 : -1].axes[0],
+                   ceil_div(gathers_rows ? indexed_ahead : prefetched_elements,
+                            length * schedule.parallel.back().width));
+  } else if (draft.work >= 10 || (!schedule.parallel.empty() && schedule.parallel.back().width > 1)) {
+    draft.prefetch(row.axes[0], prefetched_elements);
+  }
+}
+
+// The next slab of columns if it is small, or else the next strips of this one.
+void prefetch_across_rows(Draft& draft) {
+  const std::vector<Dimension>& parallel = draft.schedule.parallel;
+  const Dimension &columns = parallel.back(), &row = draft.schedule.reduced.back();
+  const std::int64_t length = draft.kernel.points(Role::reduced), slab = columns.extent * length;
+  if (columns.axes.size() > 1) return;
+  if (row.width > 1) {
+    if (row.extent <= 8) draft.prefetch(columns.axes[0], ceil_div(prefetched_elements, row.extent));
+  } else if (!draft.kernel.reads_back()) {
+    if (draft.work >= 10 && columns.extent <= columns.step())
+      draft.prefetch(row.axes[0], prefetched_elements / columns.extent);
+  } else if (parallel.size() > 1 && slab <= max_prefetched_slab) {
+    draft.prefetch(parallel.end()[-2].axes[0], ceil_div(prefetched_elements, slab));
+  } else {
+    draft.prefetch(columns.axes[0], columns.width * std::max<std::int64_t>(2, prefetched_elements / 4 /
+                                                                                  (length * columns.width)));
+  }
+}
 
 }  // namespace
 
 void schedule_rows(Draft& draft) {
-  std::vector<Dimension>& parallel = draft.schedule.parallel;
-  Dimension& row = draft.schedule.reduced.back();
-  Dimension& vectorised = draft.schedule.lanes_reduce ? row : parallel.back();
-  Dimension* other = !draft.schedule.lanes_reduce ? &row : parallel.empty() ? nullptr : &parallel.back();
-  if (other != nullptr && draft.worth_packing(*other, vectorised)) {
-    other->width = static_cast<int>(other->extent);
-    other->may_change = false;
-    // Two registers took a softmax of rows of 10 from 7.4 ms to 6.2.
-    vectorised.width = other->extent * draft.work <= max_packed_work / 2 ? 2 * draft.lanes : draft.lanes;
-    draft.schedule.tail = ir::Tail::scalar;
-  } else {
-    // Under long columns it is their length that is the batch, and a few of them should waste no lanes.
-    if (!draft.schedule.lanes_reduce && row.extent > max_swept_rows) vectorised.may_change = false;
-    draft.widen(vectorised);
-  }
-
-  const std::int64_t length = draft.kernel.points(Role::reduced);
-  const std::int64_t strip = parallel.empty() ? 1 : parallel.back().step();
-  const std::int64_t enough_rows = draft.kernel.scans() ? scanned_rows_to_fill : machine().rows_to_fill;
-  const bool few_rows = draft.kernel.points(Role::parallel) < enough_rows * strip;
-  const std::int64_t least_chunk = draft.kernel.scans() ? 4 * draft.task_points() : draft.task_points();
-  const std::int64_t chunk = draft.cut_rows(
-      few_rows && !draft.kernel.reads_back() ? std::max(least_chunk, ceil_div(length, max_chunks)) : length);
-  fill(parallel, draft.task_points() / chunk);
-
-  std::int64_t kept = strip;
-  for (const Dimension& dimension : draft.schedule.reduced)
-    kept *= round_up(dimension.extent, dimension.step());
-  const bool loops = draft.schedule.reduced.size() > 1 || row.extent != row.step();
-  // A cumsum of exp took 6.6 ms in one pass, and 5.3 ms in two.
-  const bool prepares_scan =
-      draft.kernel.scans() && draft.schedule.lanes_reduce && draft.schedule.chunks() == 1 && draft.work >= 24;
-  draft.schedule.keep_rows =
-      (draft.kernel.reads_back() || prepares_scan) && loops && kept <= max_kept_elements;
-  if (draft.schedule.lanes_reduce) draft.stores = Stores::in_order;
-  if (!draft.schedule.lanes_reduce) return;
-  const bool gathers_rows = draft.is_indexed_whole(row);
-  if (!parallel.empty() && (draft.kernel.reads_back() || draft.schedule.keep_rows ||
-                            (gathers_rows && length <= max_prefetched_row))) {
-    draft.prefetch(parallel.back().axes[0], gathers_rows ? ceil_div(indexed_ahead, length) : 1);
-  } else if (draft.work >= 16) {
-    draft.prefetch(row.axes[0], prefetched_elements);
-  }
+  vectorise(draft);
+  divide_into_tasks(draft);
+  draft.schedule.keep_rows = should_keep_rows(draft);
+  draft.schedule.lanes_reduce ? prefetch_along_rows(draft) : prefetch_across_rows(draft);
 }
 
 }  // namespace sinter::cpu::heuristics

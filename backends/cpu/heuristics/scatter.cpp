@@ -29,7 +29,8 @@ std::int64_t vectorise_updates(Draft& draft) {
     return parallel.back().extent;
   }
   (draft.schedule.lanes_reduce ? updates : parallel.back()).width = draft.lanes;
-  if (!draft.schedule.lanes_reduce || parallel.empty() || !draft.worth_packing(parallel.back(), updates))
+  if (!draft.schedule.lanes_reduce || parallel.empty() || !draft.packable(parallel.back()) ||
+      !draft.worth_packing(parallel.back(), updates))
     return 1;
   parallel.back().may_change = false;
   return parallel.back().width = static_cast<int>(parallel.back().extent);
