@@ -41,15 +41,12 @@ std::vector<Stage> separate_passes(const Kernel& kernel, const Machine& machine,
   Kernel first(kernel.axes), later(std::move(later_axes));
   KernelCopier to_first(kernel, first), to_later(kernel, later);
 
-  const bool overwrites = std::ranges::any_of(kernel.values, [&](const Value& value) {
-    return value.kind == ValueKind::load && kernel.writes(static_cast<int>(value.number));
-  });
   std::vector<const Store*> later_stores;
   SmallVector<ValueId, 4> wanted;
   for (const Store& store : kernel.stores) {
     const Value& value = kernel.values[store.value];
     const bool along_row = kernel.along_row(store);
-    if (along_row ? value.pass == 0 && !overwrites : is_last) {
+    if (along_row ? value.pass == 0 && !kernel.updates_in_place() : is_last) {
       first.stores.push_back(to_first.copy(store));
       // One load then takes the place of all that went into it.
       if (along_row && value.kind == ValueKind::op && store.condition == always)

@@ -13,8 +13,6 @@ namespace {
 
 using namespace heuristics;
 
-constexpr std::int64_t streamed_bytes = 32 << 20;
-
 // Updates to one element wait for one another, so a small target is better copied for each block.
 bool is_crowded(const ir::Kernel& scatter) {
   return scatter.points(~ir::Variables{0}) / reachable_elements(scatter) >= 4 * blocks_to_fill;

@@ -24,10 +24,15 @@ Running Turns::start(const Pass& pass, const Points& rows) {
   Running running;
   for (const Point& row : rows) {
     const int across_rows = row.has_lanes ? schedule.lanes() : 1;
-    for (const ValueId id : pass.reductions)
-      running.reductions.push_back(
-          {bench_.kernel.values[id].combiner,
-           empty(id, schedule.lanes_reduce && !folds_lanes() ? schedule.lanes() : across_rows)});
+    for (const ValueId id : pass.reductions) {
+      const Value& value = bench_.kernel.values[id];
+      State state = empty(id, schedule.lanes_reduce && !folds_lanes() ? schedule.lanes() : across_rows);
+      // Rows side by side have had as many elements, so they share a count and the divisions by it.
+      if (value.combiner == Combiner::moments && value.operands.size() == 1 && !schedule.lanes_reduce &&
+          !schedule.columns_inside)
+        state[2] = empty(id, 1)[2];
+      running.reductions.push_back({value.combiner, std::move(state)});
+    }
     for (const ValueId id : pass.scans)
       running.scans.push_back({bench_.kernel.values[id].combiner, empty(id, across_rows)});
   }

@@ -22,6 +22,8 @@ inline constexpr std::int64_t blocks_to_fill = 1056;
 inline constexpr std::int64_t threads_to_fill = 1 << 17;
 // A thread can hold this much of a row in registers.
 inline constexpr int held_elements = 64;
+// An array this large would push all else out of L2.
+inline constexpr std::int64_t streamed_bytes = 32 << 20;
 // Unrolling stops at this much code for a thread.
 inline constexpr std::int64_t max_thread_work = 1024;
 // Below this a second launch costs more than the idle multiprocessors do.

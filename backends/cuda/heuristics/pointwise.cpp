@@ -8,6 +8,9 @@ namespace {
 
 // The shorter side of a transpose is taken whole up to this length.
 constexpr std::int64_t max_staged_side = 128;
+// A sector that two blocks share is slow to write, so misaligned stores come in stretches of this length. A
+// transpose of 65729 x 1021 in bfloat16 took 123 us so, and 160 us with a quarter of it.
+constexpr std::int64_t long_stretch_bytes = 512;
 
 void all_as_one(Draft& draft) {
   Dimension all = dimension_of(draft.kernel, draft.parallel);
@@ -48,6 +51,11 @@ void by_squares(Draft& draft, int across) {
                                power_of_two_at_least(ceil_div(rows.extent, rows.width), block_threads));
   rows.threads = std::max(rows.threads, ir::warp_size / columns.threads);
   if (rows.width * columns.width < 4) columns.unroll = 4;
+  // Larger tiles open fewer pages of memory: that sum then took 271 us.
+  if (rows.width * columns.width == 16 && draft.work <= 32 && std::min(rows.extent, columns.extent) >= 2048) {
+    rows.threads = 32;
+    columns.unroll = 2;
+  }
 
   draft.schedule.parallel = innermost(draft, rows, columns);
 }
@@ -69,6 +77,13 @@ bool by_staging(Draft& draft, int across) {
       power_of_two_at_least(ceil_div(channels.extent * pixels.width, std::max(elements, 1)), 8);
   channels.unroll = static_cast<int>(ceil_div(channels.extent, channels.threads));
   pixels.threads = block_threads / channels.threads;
+  if (draft.vector_width(pixels.axes) * draft.element_bytes < access_bytes) {
+    const std::int64_t fitting =
+        max_shared_bytes * 5 / 6 / (channels.extent * pixels.width * draft.element_bytes);
+    const auto wanted = std::min({fitting, long_stretch_bytes / (pixels.width * draft.element_bytes),
+                                  std::int64_t{4} * block_threads / channels.threads});
+    pixels.threads = std::max<int>(pixels.threads, static_cast<int>(wanted / ir::warp_size * ir::warp_size));
+  }
   pixels.unroll = std::max(elements / 2 / (channels.unroll * pixels.width), 1);
   ir::Schedule staged = draft.schedule;
   staged.parallel = innermost(draft, channels, pixels);
@@ -83,8 +98,11 @@ bool by_staged_squares(Draft& draft, int across) {
   if (std::min(draft.vector_width(rows.axes), draft.vector_width(columns.axes)) * draft.element_bytes >= 8 ||
       std::min(rows.extent, columns.extent) < 32 || draft.work * 16 > max_thread_work || !draft.is_tailored())
     return false;
-  columns.threads = 64;
-  rows.threads = block_threads / columns.threads;
+  columns.threads = power_of_two_at_least(
+      std::min(long_stretch_bytes / draft.element_bytes, columns.extent / 2), block_threads);
+  columns.threads = std::max(columns.threads, ir::warp_size);
+  rows.threads = std::clamp(8 / draft.element_bytes, std::max(block_threads / columns.threads, 1),
+                            std::max(block_threads / columns.threads, 4));
   rows.unroll = 16;
   ir::Schedule staged = draft.schedule;
   staged.parallel = innermost(draft, rows, columns);
@@ -97,7 +115,7 @@ std::optional<int> stencil_axis(const Draft& draft) {
     for (const Traffic& a : draft.traffic)
       for (const Traffic& b : draft.traffic)
         if (draft.is_large(a) && a.buffer == b.buffer && a.stride(axis) != 0 &&
-            *a.index + a.stride(axis) == *b.index)
+            (*a.index + a.stride(axis) == *b.index || *a.index + 2 * a.stride(axis) == *b.index))
           return axis;
   return std::nullopt;
 }

@@ -74,18 +74,18 @@ bool by_staging(Draft& draft, Dimension row, Dimension rows) {
 // the next rows are fetched meanwhile.
 void crossing(Draft& draft, Dimension row, Dimension rows) {
   const std::int64_t vectors = ceil_div(row.extent, row.width);
-  row.threads = power_of_two_at_least(ceil_div(vectors, std::max(8 / row.width, 1)), block_threads);
-  const std::int64_t share = ceil_div(vectors, row.threads);
-  if (share * row.width > 16) row.threads *= 2;
+  row.threads = power_of_two_at_least(std::max<std::int64_t>(ceil_div(row.extent, 16), 8), 2 * block_threads);
   row.unroll = static_cast<int>(std::min<std::int64_t>(ceil_div(vectors, row.threads), 32 / row.width));
-  rows.threads = std::max(block_threads / row.threads, 1);
+  rows.threads = std::max(block_threads / 2 / row.threads, 1);
   rows.may_change = true;
-  const std::int64_t resident = blocks_to_fill / 2 * block_threads / (rows.threads * row.threads);
+  const std::int64_t resident =
+      blocks_to_fill / 2 * block_threads / std::max(rows.threads * row.threads, block_threads);
   const std::int64_t turns = ceil_div(rows.extent, rows.threads);
   rows.serial =
       std::max<std::int64_t>(ceil_div(turns, resident * ceil_div(turns, resident * max_crossed_rows)), 4);
   draft.schedule.parallel = {rows};
   draft.cover(row);
+  draft.schedule.streaming = draft.traffic.front().bytes >= streamed_bytes;  // which leaves L2 to the totals
   if (rows.axes.size() > 1) return;
   draft.schedule.prefetch_axis = rows.axes[0];
   draft.schedule.prefetch_distance = rows.step();
