@@ -6,10 +6,11 @@
 
 namespace sinter::runtime {
 
-Design design(const ir::Graph& graph, int arguments, const Target& target, const Settings& settings) {
-  Draft draft(graph, arguments, target, settings);
+Design design(const ir::Graph& graph, int arguments, const Target& target, const Settings& settings,
+              const Workers& workers) {
+  Draft draft(graph, arguments, target, settings, workers);
   Design design{draft.assign_slots(), {}};
-  for (Task& task : draft.tasks) std::ranges::move(task.launches, std::back_inserter(design.kernels));
+  for (Task& task : draft.tasks) std::ranges::move(task.launches.kernels, std::back_inserter(design.kernels));
   return design;
 }
 

@@ -50,7 +50,8 @@ struct Settings {
 };
 
 // The graph's inputs and scalars are bound to the first `arguments` slots.
-Design design(const ir::Graph& graph, int arguments, const Target& target, const Settings& settings);
+Design design(const ir::Graph& graph, int arguments, const Target& target, const Settings& settings,
+              const Workers& workers);
 
 // Adds the design's kernels to an explanation.
 void describe(const Design& design, const Target& target, const ExplainOptions& options,

@@ -19,6 +19,9 @@
 namespace sinter::runtime {
 namespace {
 
+// Waking threads takes about as long as lowering a few kernels.
+constexpr std::size_t tasks_worth_threads = 32;
+
 std::int64_t checked_bytes(const ir::Graph& graph, ir::NodeId id) {
   if (graph.elements(id) > max_allocation / ir::bytes_of(graph[id].dtype))
     throw MemoryError(fmt::format("out of memory: a result has {} elements of {}", graph.elements(id),
@@ -88,19 +91,20 @@ bool is_blank(std::string_view text) { return text.find_first_not_of(" \t\r\n;")
 
 }  // namespace
 
-Draft::Draft(const ir::Graph& graph, int arguments, const Target& target, const Settings& settings)
-    : Draft(graph, ir::fuse(graph, target.machine(), settings.fuse), target, settings) {
+Draft::Draft(const ir::Graph& graph, int arguments, const Target& target, const Settings& settings,
+             const Workers& workers)
+    : target(target), threads(settings.threads) {
+  ir::Fusion fusion = ir::fuse(graph, target.machine(), settings.fuse);
   slots_.arguments = arguments;
-}
-
-Draft::Draft(const ir::Graph& graph, ir::Fusion fusion, const Target& target, const Settings& settings)
-    : target(target),
-      threads(settings.threads),
-      arrays_(fusion.buffer_ids),
-      stage_buffers_(fusion.buffer_ids) {
+  arrays_.resize(fusion.buffer_ids);
   tasks.reserve(fusion.kernels.size());
-  for (ir::FusedKernel& fused : fusion.kernels)
-    add_task(std::move(fused.kernel), report_of(graph, fused), settings.schedule);
+  for (ir::FusedKernel& fused : fusion.kernels) add_task(std::move(fused.kernel), report_of(graph, fused));
+  // A callback sees the kernels in order.
+  if (settings.schedule || tasks.size() < tasks_worth_threads) {
+    for (Task& task : tasks) schedule(task, settings.schedule);
+  } else {
+    workers.for_each(std::ssize(tasks), [&](std::size_t k) { schedule(tasks[k], {}); });
+  }
 
   for (const Task& task : tasks)
     for (const ir::Buffer& buffer : task.kernel.buffers)
@@ -115,32 +119,42 @@ Draft::Draft(const ir::Graph& graph, ir::Fusion fusion, const Target& target, co
   }
 }
 
-void Draft::add_task(ir::Kernel kernel, KernelReport report, const Chooser& choose) {
-  const ir::Schedule usual = target.schedule(kernel, threads);
+// Some kernels become several whatever their schedule.
+void Draft::add_task(ir::Kernel kernel, KernelReport report) {
+  const ir::Schedule usual = kernel.scatters() ? target.schedule(kernel, threads) : ir::Schedule{};
+  ir::StageBuffers between(static_cast<int>(arrays_.size()));
   std::vector<ir::Stage> stages = ir::finds_last_first(kernel, usual)
-                                      ? ir::avoid_collisions(kernel, usual, stage_buffers_)
-                                      : ir::separate_passes(kernel, target.machine(), stage_buffers_);
-  if (stages.empty()) stages = ir::fold_rows(kernel, target.machine(), stage_buffers_);
-  for (ir::Stage& stage : stages) add_task(std::move(stage.kernel), report_of(stage, report), choose);
-  if (!stages.empty()) return;
-  Task& task = tasks.emplace_back(Task{std::move(kernel), std::move(report)});
-  const Chooser noting = [&](const KernelReport& shown) {
+                                      ? ir::avoid_collisions(kernel, usual, between)
+                                      : ir::separate_passes(kernel, target.machine(), between);
+  if (stages.empty()) stages = ir::fold_rows(kernel, target.machine(), between);
+  while (std::ssize(arrays_) < between.end_id())
+    arrays_.push_back({.bytes = between.bytes(static_cast<int>(arrays_.size()))});
+  for (ir::Stage& stage : stages) add_task(std::move(stage.kernel), report_of(stage, report));
+  if (stages.empty()) tasks.push_back({std::move(kernel), std::move(report)});
+}
+
+void Draft::schedule(Task& task, const Chooser& choose) const {
+  const auto noting = [&](const KernelReport& shown) {
     std::string text = choose(shown);
     task.is_settled |= !is_blank(text);
     return text;
   };
-  add_launches(task.kernel, usual, task.report, choose ? noting : Chooser{}, task.launches);
+  task.launches = launches_of(task, choose ? noting : Chooser{});
 }
 
-std::vector<KernelDesign> Draft::launches_of(const Task& task, std::string schedule) {
-  std::vector<KernelDesign> launches;
-  const auto only_first = [&](const KernelReport&) { return std::exchange(schedule, {}); };
-  add_launches(task.kernel, target.schedule(task.kernel, threads), task.report, only_first, launches);
+Launches Draft::launches_under(std::string schedule, const Task& task) const {
+  return launches_of(task, [&](const KernelReport&) { return std::exchange(schedule, {}); });
+}
+
+Launches Draft::launches_of(const Task& task, const Chooser& choose) const {
+  Launches launches{.between = ir::StageBuffers(static_cast<int>(arrays_.size()))};
+  add_launches(task.kernel, task.report, choose, launches);
   return launches;
 }
 
-void Draft::add_launches(const ir::Kernel& kernel, ir::Schedule schedule, KernelReport report,
-                         const Chooser& choose, std::vector<KernelDesign>& launches) {
+void Draft::add_launches(const ir::Kernel& kernel, KernelReport report, const Chooser& choose,
+                         Launches& launches) const {
+  ir::Schedule schedule = target.schedule(kernel, threads);
   report.schedule = to_string(schedule, kernel);
   if (choose) count_bytes(kernel, report);
   const std::string text = choose ? choose(report) : "";
@@ -161,40 +175,39 @@ void Draft::add_launches(const ir::Kernel& kernel, ir::Schedule schedule, Kernel
   });
   const auto add = [&](const ir::Kernel& scheduled, const ir::Schedule& its_schedule, KernelReport own) {
     own.schedule = chosen;
-    launches.push_back(lower(scheduled, its_schedule, std::move(own)));
-    if_manual([&] { ir::check(launches.back().loops, target.limits()); });
+    launches.kernels.push_back(lower(scheduled, its_schedule, std::move(own)));
+    if_manual([&] { ir::check(launches.kernels.back().loops, target.limits()); });
   };
 
   std::vector<ir::Stage> stages;
   if (kernel.scatters()) {
-    stages = ir::avoid_collisions(kernel, schedule, stage_buffers_);
+    stages = ir::avoid_collisions(kernel, schedule, launches.between);
   } else if (kernel.crosses()) {
-    stages = ir::split_columns(kernel, schedule, stage_buffers_);
+    stages = ir::split_columns(kernel, schedule, launches.between);
   } else if (schedule.chunks() > 1) {
-    stages = ir::split_rows(kernel, schedule, stage_buffers_);
+    stages = ir::split_rows(kernel, schedule, launches.between);
   }
   if (stages.empty()) add(kernel, schedule, report);
   for (const ir::Stage& stage : stages) {
     if (stage.schedule) {
       add(stage.kernel, *stage.schedule, report_of(stage, report));
     } else {
-      add_launches(stage.kernel, target.schedule(stage.kernel, threads), report_of(stage, report), choose,
-                   launches);
+      add_launches(stage.kernel, report_of(stage, report), choose, launches);
     }
   }
 }
 
-Draft::Array Draft::array(int buffer) const {
-  return buffer < std::ssize(arrays_) ? arrays_[buffer] : Array{.bytes = stage_buffers_.bytes(buffer)};
+Draft::Array Draft::array(int buffer, const Launches& launches) const {
+  return buffer < std::ssize(arrays_) ? arrays_[buffer] : Array{.bytes = launches.between.bytes(buffer)};
 }
 
 Slots Draft::assign_slots() {
   const int first_temporary = slots_.arguments + static_cast<int>(slots_.output_bytes.size());
-  std::vector<int> temporary_of(stage_buffers_.end_id(), -1);
+  std::vector<int> temporary_of(arrays_.size(), -1);
   std::vector<Lifetime> temporaries;
   int step = 0;
-  const auto slot_of = [&](int buffer) {
-    const auto [bytes, argument, output] = array(buffer);
+  const auto slot_of = [&](int buffer, const Launches& launches) {
+    const auto [bytes, argument, output] = array(buffer, launches);
     if (argument >= 0) return argument;
     if (output >= 0) return slots_.arguments + output;
     int& temporary = temporary_of[buffer];
@@ -206,9 +219,11 @@ Slots Draft::assign_slots() {
     return first_temporary + temporary;
   };
   for (Task& task : tasks) {
-    for (KernelDesign& launch : task.launches) {
+    temporary_of.resize(arrays_.size());
+    temporary_of.resize(task.launches.between.end_id(), -1);
+    for (KernelDesign& launch : task.launches.kernels) {
       launch.slots.clear();
-      for (const int buffer : launch.buffers) launch.slots.push_back(slot_of(buffer));
+      for (const int buffer : launch.buffers) launch.slots.push_back(slot_of(buffer, task.launches));
       launch.slots.insert(launch.slots.end(), launch.scalars.begin(), launch.scalars.end());
       ++step;
     }

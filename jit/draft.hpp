@@ -4,17 +4,19 @@
 #include "ir/stage.hpp"
 #include "jit/design.hpp"
 
-namespace sinter::ir {
-struct Fusion;
-}  // namespace sinter::ir
-
 namespace sinter::runtime {
 
-// A kernel, and the launches that its schedule makes of it.
+// What a schedule makes of a kernel.
+struct Launches {
+  std::vector<KernelDesign> kernels = {};
+  // Their ids follow the draft's arrays, and mean nothing to other launches.
+  ir::StageBuffers between{0};
+};
+
 struct Task {
   ir::Kernel kernel;
   KernelReport report;  // but for what depends on the schedule
-  std::vector<KernelDesign> launches = {};
+  Launches launches = {};
   // By the host's callback, or by the tuner.
   bool is_settled = false;
 };
@@ -22,11 +24,12 @@ struct Task {
 class Draft {
  public:
   // It keeps neither the graph nor the callback.
-  Draft(const ir::Graph& graph, int arguments, const Target& target, const Settings& settings);
+  Draft(const ir::Graph& graph, int arguments, const Target& target, const Settings& settings,
+        const Workers& workers);
 
   // Under another schedule, and with the usual ones for the kernels that it brings. Throws ValueError if the
   // schedule is illegal.
-  std::vector<KernelDesign> launches_of(const Task& task, std::string schedule);
+  Launches launches_under(std::string schedule, const Task& task) const;
   // Also fills in those of each launch.
   Slots assign_slots();
 
@@ -36,21 +39,21 @@ class Draft {
     int argument = -1;
     int output = -1;
   };
-  Array array(int buffer) const;
+  Array array(int buffer, const Launches& launches) const;
 
   const Target& target;
   const int threads;
   std::vector<Task> tasks;
 
  private:
-  Draft(const ir::Graph& graph, ir::Fusion fusion, const Target& target, const Settings& settings);
-  void add_task(ir::Kernel kernel, KernelReport report, const Chooser& choose);
-  void add_launches(const ir::Kernel& kernel, ir::Schedule schedule, KernelReport report,
-                    const Chooser& choose, std::vector<KernelDesign>& launches);
+  void add_task(ir::Kernel kernel, KernelReport report);
+  void schedule(Task& task, const Chooser& choose) const;
+  Launches launches_of(const Task& task, const Chooser& choose) const;
+  void add_launches(const ir::Kernel& kernel, KernelReport report, const Chooser& choose,
+                    Launches& launches) const;
 
   Slots slots_;  // without temporaries
   std::vector<Array> arrays_;
-  ir::StageBuffers stage_buffers_;
 };
 
 }  // namespace sinter::runtime

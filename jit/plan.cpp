@@ -23,10 +23,10 @@ struct Plan::Tuning {
 
 Plan::Plan(const ir::Graph& graph, int arguments, const Target& target, const Settings& settings,
            const Workers& workers) {
-  Draft draft(graph, arguments, target, settings);
+  Draft draft(graph, arguments, target, settings, workers);
   ++counters.plans;
   std::size_t launches = 0;
-  for (const Task& task : draft.tasks) launches += task.launches.size();
+  for (const Task& task : draft.tasks) launches += task.launches.kernels.size();
   log(LogLevel::info, "planned {} nodes as {} kernels for {}", graph.size(), launches, target.name());
 
   usual_ = compile(draft, workers);
@@ -39,7 +39,7 @@ Plan::Script Plan::compile(Draft& draft, const Workers& workers) {
   Script script{draft.assign_slots(), {}};
   std::vector<const ir::Loops*> loops;
   for (const Task& task : draft.tasks) {
-    for (const KernelDesign& kernel : task.launches) {
+    for (const KernelDesign& kernel : task.launches.kernels) {
       log(LogLevel::debug, "kernel of {}: {}", fmt::join(kernel.report.operators, " "),
           kernel.report.schedule);
       loops.push_back(&kernel.loops);

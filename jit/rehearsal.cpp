@@ -31,16 +31,17 @@ void Rehearsal::begin(const Task& task) {
   for (int buffer = 0; buffer < std::ssize(kernel.buffers); ++buffer) {
     if (!kernel.writes(buffer)) continue;
     const int id = kernel.buffers[buffer].id;
-    if (draft_.array(id).argument >= 0 && !places_.contains(id)) copy_argument(id);
-    address_of(id, places_);
-    if (!task.is_settled && reads(kernel, buffer)) back_up(kernel, buffer);
+    const Draft::Array array = draft_.array(id, task.launches);
+    std::byte* start = address_of(id, task.launches, places_);
+    if (!places_.contains(id)) start = copy_argument(id, start, array.bytes);
+    if (!task.is_settled && reads(kernel, buffer)) back_up(kernel, buffer, start, array.bytes);
   }
 }
 
-std::byte* Rehearsal::address_of(int buffer, std::map<int, Place>& new_places) {
+std::byte* Rehearsal::address_of(int buffer, const Launches& launches, std::map<int, Place>& new_places) {
   for (const auto* places : {&places_, &new_places})
     if (const auto found = places->find(buffer); found != places->end()) return found->second.address;
-  const Draft::Array array = draft_.array(buffer);
+  const Draft::Array array = draft_.array(buffer, launches);
   if (array.argument >= 0) return std::bit_cast<std::byte*>(arguments_[array.argument]);
   Allocation memory = queue_.allocate(array.bytes);
   auto* const address = static_cast<std::byte*>(memory.get());
@@ -48,46 +49,45 @@ std::byte* Rehearsal::address_of(int buffer, std::map<int, Place>& new_places) {
   return address;
 }
 
-void Rehearsal::copy_argument(int buffer) {
-  const std::byte* const original = address_of(buffer, places_);
-  const std::int64_t bytes = draft_.array(buffer).bytes;
+std::byte* Rehearsal::copy_argument(int buffer, const std::byte* original, std::int64_t bytes) {
   Allocation memory = queue_.allocate(bytes + same_within);
   std::byte* const address =
       static_cast<std::byte*>(memory.get()) + (word_of(original) - word_of(memory.get())) % same_within;
   queue_.copy(address, original, bytes);
   places_.emplace(buffer, Place{address, std::move(memory)});
+  return address;
 }
 
-void Rehearsal::back_up(const ir::Kernel& kernel, int written) {
-  const ir::Buffer& buffer = kernel.buffers[written];
-  const int size = ir::bytes_of(buffer.dtype);
+// Only the part that the kernel's stores can reach.
+void Rehearsal::back_up(const ir::Kernel& kernel, int written, std::byte* start, std::int64_t bytes) {
+  const int size = ir::bytes_of(kernel.buffers[written].dtype);
   std::optional<ir::Range> reach;
   for (const ir::Store& store : kernel.stores) {
     if (store.buffer != written) continue;
     const ir::Range range = kernel.indices.range(store.index);
     reach = range.hull(reach.value_or(range));
   }
-  const ir::Range elements = ir::Range{0, draft_.array(buffer.id).bytes / size - 1}.within(reach.value());
-  const std::int64_t bytes = elements.size() * size;
-  backups_.push_back({address_of(buffer.id, places_) + elements.lo * size, bytes, queue_.allocate(bytes)});
-  queue_.copy(backups_.back().copy.get(), backups_.back().address, bytes);
+  const ir::Range elements = ir::Range{0, bytes / size - 1}.within(reach.value());
+  Backup& backup = backups_.emplace_back(Backup{start + elements.lo * size, elements.size() * size, nullptr});
+  backup.copy = queue_.allocate(backup.bytes);
+  queue_.copy(backup.copy.get(), backup.address, backup.bytes);
 }
 
-double Rehearsal::time(std::span<const KernelDesign> launches, std::span<const Binary> binaries,
-                       int repeats) {
+double Rehearsal::time(const Launches& launches, std::span<const Binary> binaries, int repeats) {
   std::map<int, Place> between_stages;
   std::vector<Launch> all;
-  for (std::size_t k = 0; k < launches.size(); ++k) {
+  for (std::size_t k = 0; k < launches.kernels.size(); ++k) {
     std::vector<std::uint64_t> words;
-    for (const int buffer : launches[k].buffers) words.push_back(word_of(address_of(buffer, between_stages)));
-    for (const int slot : launches[k].scalars) words.push_back(arguments_[slot]);
+    for (const int buffer : launches.kernels[k].buffers)
+      words.push_back(word_of(address_of(buffer, launches, between_stages)));
+    for (const int slot : launches.kernels[k].scalars) words.push_back(arguments_[slot]);
     words.insert(words.end(), binaries[k].literals.begin(), binaries[k].literals.end());
-    all.push_back({binaries[k].executable.get(), std::move(words), launches[k].blocks});
+    all.push_back({binaries[k].executable.get(), std::move(words), launches.kernels[k].blocks});
   }
   // Run on its own results, a kernel might meet subnormals, or indices outside the range that it relies on.
   if (!backups_.empty()) repeats = 1;
   for (const auto& [address, bytes, copy] : backups_) queue_.copy(address, copy.get(), bytes);
-  for (std::size_t k = 0; all.size() < repeats * launches.size(); ++k) all.push_back(Launch(all[k]));
+  for (std::size_t k = 0; all.size() < repeats * launches.kernels.size(); ++k) all.push_back(Launch(all[k]));
   return queue_.time(all) / repeats;
 }
 

@@ -17,7 +17,7 @@ class Rehearsal {
   // Tasks are taken in order. Each must have been run, to the end, before the next begins.
   void begin(const Task& task);
   // Runs launches of that task, from the state in which it began, and gives the seconds of one go.
-  double time(std::span<const KernelDesign> launches, std::span<const Binary> binaries, int repeats = 1);
+  double time(const Launches& launches, std::span<const Binary> binaries, int repeats = 1);
 
  private:
   struct Place {
@@ -30,9 +30,9 @@ class Rehearsal {
     Allocation copy;
   };
 
-  std::byte* address_of(int buffer, std::map<int, Place>& new_places);
-  void copy_argument(int buffer);
-  void back_up(const ir::Kernel& kernel, int written);
+  std::byte* address_of(int buffer, const Launches& launches, std::map<int, Place>& new_places);
+  std::byte* copy_argument(int buffer, const std::byte* original, std::int64_t bytes);
+  void back_up(const ir::Kernel& kernel, int written, std::byte* start, std::int64_t bytes);
 
   const Draft& draft_;
   Queue& queue_;

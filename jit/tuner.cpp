@@ -28,15 +28,15 @@ constexpr double winning_share = 0.98;
 
 struct Candidate : Trial {
   ir::Schedule data;
-  std::vector<KernelDesign> kernels = {};
+  Launches made = {};
   std::vector<Binary> binaries = {};
 };
 
 // Equal for launches that do the same to memory of the same layout.
-Key signature_of(const Task& task, std::span<const KernelDesign> launches) {
+Key signature_of(const Task& task, const Launches& launches) {
   Key key;
   for (const ir::Buffer& buffer : task.kernel.buffers) key.push_back(buffer.alignment);
-  for (const KernelDesign& launch : launches) {
+  for (const KernelDesign& launch : launches.kernels) {
     const ir::Skeleton skeleton = ir::skeleton_of(launch.loops);
     key.insert(key.end(), {launch.blocks, std::ssize(skeleton.structure)});
     key.insert(key.end(), skeleton.structure.begin(), skeleton.structure.end());
@@ -46,10 +46,9 @@ Key signature_of(const Task& task, std::span<const KernelDesign> launches) {
   return key;
 }
 
-std::vector<Binary> compile(KernelCache& cache, const Target& target,
-                            std::span<const KernelDesign> launches) {
+std::vector<Binary> compile(KernelCache& cache, const Target& target, const Launches& launches) {
   std::vector<const ir::Loops*> loops;
-  for (const KernelDesign& launch : launches) loops.push_back(&launch.loops);
+  for (const KernelDesign& launch : launches.kernels) loops.push_back(&launch.loops);
   return cache.find_or_compile(target, loops, Workers({.threads = 1}));
 }
 
@@ -65,16 +64,16 @@ void attempt(Candidate& candidate, Work work) {
 // The search for one kernel's schedule.
 class Contest {
  public:
-  Contest(Draft& draft, const Task& task, Rehearsal& rehearsal, const Workers& workers)
+  Contest(const Draft& draft, const Task& task, Rehearsal& rehearsal, const Workers& workers)
       : draft_(draft), task_(task), rehearsal_(rehearsal), workers_(workers) {}
 
   // Gives the winner's text, or nothing for the default.
   std::string run(std::vector<Trial>& trials) && {
     Candidate* best = &enter(draft_.target.schedule(task_.kernel, draft_.threads));
     best->is_default = true;
-    best->kernels = task_.launches;
-    best->binaries = compile(kernel_cache(), draft_.target, best->kernels);
-    signatures_.insert(signature_of(task_, best->kernels));
+    best->made = task_.launches;
+    best->binaries = compile(kernel_cache(), draft_.target, best->made);
+    signatures_.insert(signature_of(task_, best->made));
     time(*best, 1);
     repeats_ = static_cast<int>(std::clamp(shortest_run / std::max(time(*best, 1), 1e-9), 1.0, max_repeats));
 
@@ -83,7 +82,7 @@ class Contest {
         break;
     best->is_chosen = true;
     for (Candidate& candidate : candidates_) {
-      candidate.launches = static_cast<int>(candidate.kernels.size());
+      candidate.launches = static_cast<int>(candidate.made.kernels.size());
       if (!candidate.error.empty())
         log(LogLevel::warning, "tuning skipped \"{}\": {}", candidate.schedule, candidate.error);
       trials.push_back(static_cast<const Trial&>(candidate));
@@ -104,7 +103,7 @@ class Contest {
   }
 
   double time(const Candidate& candidate, int repeats) {
-    return rehearsal_.time(candidate.kernels, candidate.binaries, repeats);
+    return rehearsal_.time(candidate.made, candidate.binaries, repeats);
   }
 
   // Those that are new, compiled and run once.
@@ -112,15 +111,15 @@ class Contest {
     std::vector<Candidate*> all;
     for (ir::Schedule& schedule : draft_.target.candidates(task_.kernel, centre.data)) {
       Candidate& candidate = enter(std::move(schedule));
-      attempt(candidate, [&] { candidate.kernels = draft_.launches_of(task_, candidate.schedule); });
-      if (candidate.error.empty() && !signatures_.insert(signature_of(task_, candidate.kernels)).second) {
+      attempt(candidate, [&] { candidate.made = draft_.launches_under(candidate.schedule, task_); });
+      if (candidate.error.empty() && !signatures_.insert(signature_of(task_, candidate.made)).second) {
         candidates_.pop_back();
       } else {
         all.push_back(&candidate);
       }
     }
     workers_.for_each(std::ssize(all), [&](std::size_t k) {
-      attempt(*all[k], [&] { all[k]->binaries = compile(cache_, draft_.target, all[k]->kernels); });
+      attempt(*all[k], [&] { all[k]->binaries = compile(cache_, draft_.target, all[k]->made); });
     });
     for (Candidate* candidate : all) attempt(*candidate, [&] { time(*candidate, 1); });
     return all;
@@ -151,7 +150,7 @@ class Contest {
     return wins ? *leader : &incumbent;
   }
 
-  Draft& draft_;
+  const Draft& draft_;
   const Task& task_;
   Rehearsal& rehearsal_;
   const Workers& workers_;
@@ -181,7 +180,7 @@ std::vector<Trial> tune(Draft& draft, Queue& queue, std::span<const std::uint64_
       const std::string choice = task.is_settled ? "" : choose(task, rehearsal);
       // What later kernels read comes from the launches that are compiled already.
       rehearsal.time(task.launches, compile(kernel_cache(), draft.target, task.launches));
-      if (!choice.empty()) task.launches = draft.launches_of(task, choice);
+      if (!choice.empty()) task.launches = draft.launches_under(choice, task);
       task.is_settled = true;
     }
   } catch (const MemoryError& error) {

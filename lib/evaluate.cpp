@@ -142,8 +142,9 @@ Explanation explain(const std::vector<Tensor>& tensors, const ExplainOptions& op
     for (const int end : lib::cut_into_pieces(program)) {
       const lib::Piece piece(program, std::exchange(begin, end), end, true);
       const runtime::Settings settings = lib::current_context().settings_for(device);
-      describe(runtime::design(piece.graph, static_cast<int>(piece.words.size()), target, settings), target,
-               options, lib::current_context().workers, explanation);
+      const runtime::Workers& workers = lib::current_context().workers;
+      describe(runtime::design(piece.graph, static_cast<int>(piece.words.size()), target, settings, workers),
+               target, options, workers, explanation);
       for (const int output : piece.outputs) program.statements[output].is_given = true;
     }
   }

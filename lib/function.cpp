@@ -135,9 +135,10 @@ Explanation explain(const Call& call, const ExplainOptions& options) {
   const runtime::Target& target = lib::target_for(options.target, function.device);
   const lib::Piece& piece = *function.piece;
   Explanation explanation;
+  ContextImpl& context = lib::current_context();
   describe(runtime::design(piece.graph, static_cast<int>(piece.words.size()), target,
-                           lib::current_context().settings_for(function.device)),
-           target, options, lib::current_context().workers, explanation);
+                           context.settings_for(function.device), context.workers),
+           target, options, context.workers, explanation);
   return explanation;
 }
 

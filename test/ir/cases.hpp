@@ -93,7 +93,8 @@ class Case {
   const Graph& graph() const { return graph_; }
 
   runtime::Design design(const Scheduled& target, runtime::Chooser choose = {}) const {
-    return runtime::design(graph_, 1, target, {.schedule = std::move(choose)});
+    return runtime::design(graph_, 1, target, {.schedule = std::move(choose)},
+                           runtime::Workers({.threads = 1}));
   }
 
   std::vector<std::vector<char>> run(const Scheduler& scheduler) const {
