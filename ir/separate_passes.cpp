@@ -18,10 +18,21 @@ std::int64_t strip_of(const Kernel& kernel, const Machine& machine) {
   return 1;
 }
 
+// A group norm over channels-last, say. One row alone cannot be moved in whole sectors of memory.
+bool lies_in_scraps(const Kernel& kernel, const Machine& machine) {
+  const std::vector<int> reduced = kernel.list(Role::reduced);
+  const std::vector<Traffic> traffic = traffic_of(kernel);
+  return reduced.size() > 1 && traffic.front().bytes >= (16 << 20) &&
+         traffic.front().stride(reduced.back()) == 1 &&
+         kernel.axes[reduced.back()].extent * traffic.front().element_bytes <
+             2 * machine.aligned_vector_bytes;
+}
+
 }  // namespace
 
 bool rows_stay_on_chip(const Kernel& kernel, const Machine& machine) {
-  return kernel.points(Role::reduced) <= machine.on_chip_row_elements / strip_of(kernel, machine);
+  return kernel.points(Role::reduced) <= machine.on_chip_row_elements / strip_of(kernel, machine) &&
+         !lies_in_scraps(kernel, machine);
 }
 
 std::vector<Stage> separate_passes(const Kernel& kernel, const Machine& machine, StageBuffers& buffers) {

@@ -136,11 +136,13 @@ inline void atomic_change(Bits* to, Change change) {
   }
 })"},
 
-    // A kernel may be started while the one before it ends; see Executable::launch.
+    // A kernel may be started while the one before it ends; see Executable::launch. Only the last
+    // blocks make way for the next, since doing so halves the rate at which blocks start.
     Definition{"take_over", R"(inline void take_over() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
-  if (blockIdx.x + 4096 >= gridDim.x) asm volatile("griddepcontrol.launch_dependents;");
+  asm volatile("{ .reg .pred p; setp.ge.u32 p, %0, %1; @p griddepcontrol.launch_dependents; }"
+               :: "r"(blockIdx.x + 4096), "r"(gridDim.x));
 #endif
 })"},
     Definition{"prefetch", R"(inline void prefetch(const void* address) {

@@ -24,18 +24,34 @@ Expr fold_values(Expr start, Batches batches, Step step) {
               [&](const State& state, const State& element) { return State{step(state[0], element[0])}; })[0];
 }
 
-// Two passes over registers. Measuring from an element keeps the variance of equal ones at exactly zero.
-State moments_of(Batches batches, Expr zero) {
+// Two passes over registers, of elements or of states. Measuring from one of them keeps the variance of equal
+// elements at exactly zero.
+State moments_of(Batches batches) {
+  const Expr zero = batches[0].elements[0][0].real(0);
+  const bool are_states = batches[0].elements[0].size() > 1;
   Expr origin = zero, count = zero;
   for (const Batch& batch : std::views::reverse(batches)) {
-    origin = select(batch.exists, batch.elements[0][0], origin);
-    count = select(batch.exists, count + zero.real(static_cast<double>(batch.elements.size())), count);
+    Expr first = batch.elements.back()[0], more = zero.real(static_cast<double>(batch.elements.size()));
+    if (are_states) more = zero;
+    for (const State& element : std::views::reverse(batch.elements)) {
+      first = are_states ? select(zero < element[2], element[0], first) : element[0];
+      if (are_states) more = more + element[2];
+    }
+    origin = select(are_states ? batch.exists & (zero < more) : batch.exists, first, origin);
+    count = select(batch.exists, count + more, count);
   }
-  const Expr total = fold_values(zero, batches, [&](Expr sum, Expr x) { return sum + (x - origin); });
+  const auto sum_of = [&](auto add) {
+    return fold({zero}, batches,
+                [&](const State& sum, const State& element) { return State{add(sum[0], element)}; })[0];
+  };
+  const Expr total = sum_of([&](Expr sum, const State& element) {
+    return are_states ? mad(element[0] - origin, element[2], sum) : sum + (element[0] - origin);
+  });
   const Expr offset = total * (zero.real(1) / apply(Op::max, count, zero.real(1)));
-  const Expr squares = fold_values(zero, batches, [&](Expr sum, Expr x) {
-    const Expr deviation = x - origin - offset;
-    return mad(deviation, deviation, sum);
+  const Expr squares = sum_of([&](Expr sum, const State& element) {
+    const Expr deviation = element[0] - origin - offset;
+    return are_states ? mad(deviation * element[2], deviation, sum + element[1])
+                      : mad(deviation, deviation, sum);
   });
   return {origin + offset, squares, count};
 }
@@ -55,6 +71,13 @@ State with_exponentials(const State& state, Batches batches) {
 
 }  // namespace
 
+State combine_all(Combiner combiner, const Batch& states) {
+  if (combiner == Combiner::moments) return moments_of({&states, 1});
+  State all = states.elements[0];
+  for (const State& state : states.elements | std::views::drop(1)) all = accumulate(combiner, all, state);
+  return all;
+}
+
 State absorb(const Partial& partial, const State& empty, Batches batches, bool ascending) {
   const Combiner combiner = partial.combiner;
   const auto step = [&](const State& state, const State& element) {
@@ -66,8 +89,7 @@ State absorb(const Partial& partial, const State& empty, Batches batches, bool a
     return fold(partial.state, batches, step);
   // A sum of the turn's own keeps the chains of additions short.
   return accumulate(combiner, partial.state,
-                    combiner == Combiner::moments && !are_states ? moments_of(batches, empty[0])
-                                                                 : fold(empty, batches, step));
+                    combiner == Combiner::moments ? moments_of(batches) : fold(empty, batches, step));
 }
 
 }  // namespace sinter::ir

@@ -13,6 +13,9 @@ struct Batch {
   Expr exists;
 };
 
+// For states that all exist.
+State combine_all(Combiner combiner, const Batch& states);
+
 // `empty` is the combiner's identity. With `ascending`, positions only grow from the state's on.
 State absorb(const Partial& partial, const State& empty, std::span<const Batch> batches, bool ascending);
 

@@ -1,5 +1,6 @@
 #include "ir/lower/collective.hpp"
 
+#include "ir/lower/absorb.hpp"
 #include "ir/lower/team.hpp"
 
 namespace sinter::ir {
@@ -30,28 +31,30 @@ void across_warp(Team& team, Expr thread, Partial& partial) {
 
 // Each thread combines `count` published states.
 template <class Fetch>
-void combine_published(std::span<Partial> partials, std::span<const Team::Board> boards, int count,
-                       Fetch fetch) {
+void combine_published(LoopBuilder& builder, std::span<Partial> partials, std::span<const Team::Board> boards,
+                       int count, Fetch fetch) {
   auto board = boards.begin();
   for (auto& [combiner, state] : partials) {
-    state = fetch(*board, 0, state);
-    for (int i = 1; i < count; ++i) state = accumulate(combiner, state, fetch(*board, i, state));
+    Batch states{{}, builder.boolean(true)};
+    for (int i = 0; i < count; ++i) states.elements.push_back(fetch(*board, i, state));
+    state = combine_all(combiner, states);
     ++board;
   }
 }
 
-void across_block(Team& team, IndexPool& pool, std::span<Partial> partials) {
+void across_block(Workbench& bench, Team& team, std::span<Partial> partials) {
+  IndexPool& pool = bench.indices.pool;
   const auto boards = team.publish(partials, pool.mod(team.row.thread, team.in_warp),
                                    pool.div(team.row.thread, team.in_warp), team.warps, Code::barrier);
-  combine_published(partials, boards, team.warps, [&](const Team::Board& board, int warp, const State& like) {
-    return team.fetch(board, warp, like);
-  });
+  combine_published(
+      bench.builder, partials, boards, team.warps,
+      [&](const Team::Board& board, int warp, const State& like) { return team.fetch(board, warp, like); });
   team.release(Code::barrier);
 }
 
-void across_cluster(Team& team, std::span<Partial> partials) {
+void across_cluster(LoopBuilder& builder, Team& team, std::span<Partial> partials) {
   const auto boards = team.publish(partials, team.row.thread, 0, 1, Code::cluster_barrier);
-  combine_published(partials, boards, team.row.cluster,
+  combine_published(builder, partials, boards, team.row.cluster,
                     [&](const Team::Board& board, int rank, const State& like) {
                       return team.fetch(board, 0, like, rank);
                     });
@@ -67,8 +70,8 @@ void combine_across_row(Workbench& bench, std::span<Partial> partials) {
     if (team.row.has_lanes) across_lanes(bench.builder, partial);
     if (team.in_warp > 1) across_warp(team, bench.indices.emit(bench.nest.thread, DType::int32), partial);
   }
-  if (team.warps > 1) across_block(team, bench.indices.pool, partials);
-  if (team.row.cluster > 1) across_cluster(team, partials);
+  if (team.warps > 1) across_block(bench, team, partials);
+  if (team.row.cluster > 1) across_cluster(bench.builder, team, partials);
 }
 
 }  // namespace sinter::ir

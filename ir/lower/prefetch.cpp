@@ -23,9 +23,10 @@ Prefetcher::Prefetcher(Workbench& bench, Evaluator& evaluator) : bench_(bench), 
       direct_.push_back(stream);
     }
   }
-  // A store that goes through the caches first reads its line.
+  // A CPU's store that goes through the caches first reads its line.
   for (const Store& store : kernel.stores)
-    if (!bench.schedule.streaming && !store.update && !kernel.indices.is_indirect(store.index) &&
+    if (bench.nest.threads == 1 && !bench.schedule.streaming && !store.update &&
+        !kernel.indices.is_indirect(store.index) &&
         store.index.coefficient(bench.schedule.prefetch_axis) != 0)
       direct_.push_back({store.buffer, &store.index});
   if (kernel.scatters()) {

@@ -36,6 +36,9 @@ class Scheduled final : public runtime::Target {
   Limits limits_;
 };
 
+// It takes 64 rows, so it is not among the forms that every test goes through.
+inline constexpr int crossing_form = 14;
+
 // Graphs over one float32 array of small whole numbers, whose sums are exact in any order.
 class Case {
  public:
@@ -73,6 +76,18 @@ class Case {
       case 4: {
         const Access running = scan(Combiner::sum, read);
         graph_.outputs = {map(Op::sub, running, {reduce(Combiner::max, {running}), 0, {1, 0}})};
+        break;
+      }
+      case crossing_form / 2: {
+        const NodeId below = map(Op::sub, read, {reduce(Combiner::max, {read}), 0, {1, 0}});
+        const auto down_columns = [&](Combiner combiner, NodeId of) {
+          return graph_.add({.kind = NodeKind::reduce,
+                             .combiner = combiner,
+                             .number = 1,
+                             .extents = {columns, rows},
+                             .operands = {{of, 0, {1, columns}}}});
+        };
+        graph_.outputs = {below, down_columns(Combiner::sum, below), down_columns(Combiner::min, x)};
         break;
       }
       default: {

@@ -5,4 +5,5 @@ unit_test_sources += files(
   'region_test.cpp',
   'schedule_test.cpp',
   'schedule_text_test.cpp',
+  'tiles_test.cpp',
 )

@@ -16,8 +16,8 @@ sn::Tensor matrix() { return sn::empty({side, side}); }
 std::size_t most_kernels(const std::string& workload) {
   // The base is copied, and a CPU's threads may each fill a copy of their own, which are then combined.
   if (workload == "segment_sum") return 4;
-  if (workload == "layer_norm_backward") return 3;
-  return workload == "column_moments" || workload == "squared_error" ? 2 : 1;
+  return workload == "layer_norm_backward" || workload == "column_moments" || workload == "squared_error" ? 2
+                                                                                                          : 1;
 }
 
 TEST_CASE("each benchmark workload is one kernel, unless it combines rows", "[fusion]") {
@@ -36,7 +36,9 @@ TEST_CASE("each benchmark workload is one kernel, unless it combines rows", "[fu
     CHECK(!plan.kernels.empty());
     CHECK(plan.kernels.size() <= most_kernels(workload.name));
     // Only partial sums may wait in memory, never an array of the input's size.
-    const std::int64_t room = workload.name == "segment_sum" ? arguments[2].size() : arguments[0].size() / 16;
+    const std::int64_t room = workload.name == "segment_sum"
+                                  ? arguments[2].size()
+                                  : arguments[0].size() / (workload.name == "layer_norm_backward" ? 4 : 16);
     if (size == bench::Size::large) CHECK(plan.temporary_bytes < room);
     if (target == "sm_90" && size == bench::Size::large) compile_for_absent_gpu(outputs);
   }

@@ -107,6 +107,9 @@ void schedule_columns(Draft& draft) {
                                                  : wants_blocks             ? 8
                                                  : is_unaligned             ? block_threads / 2
                                                                             : ir::warp_size);
+  while (strip.threads > 8 && vectors > strip.threads && round_up(vectors, strip.threads) > vectors * 9 / 8 &&
+         draft.is_tailored())
+    strip.threads /= 2;
   column.threads = block_threads / strip.threads;
   for (std::int64_t bytes = shared_for_lane;
        bytes > max_shared_bytes && column.threads * strip.threads > ir::warp_size; bytes /= 2)

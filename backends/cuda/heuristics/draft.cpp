@@ -61,6 +61,15 @@ int Draft::unroll_for(int width, int bytes, int limit) const {
   return unroll;
 }
 
+std::vector<Dimension> Draft::innermost(const Dimension& outer, const Dimension& inner) const {
+  std::vector<int> others = parallel;
+  std::erase_if(others, [&](int axis) {
+    return std::ranges::count(outer.axes, axis) + std::ranges::count(inner.axes, axis) > 0;
+  });
+  if (others.empty()) return {outer, inner};
+  return {dimension_of(kernel, others), outer, inner};
+}
+
 bool Draft::stage(ir::Schedule staged) {
   std::int64_t bytes = 0;
   bool helps = false;
@@ -77,6 +86,15 @@ bool Draft::stage(ir::Schedule staged) {
   return true;
 }
 
+// Down columns each lane has states of its own, and their registers leave room for fewer blocks.
+std::int64_t Draft::resident_blocks() const {
+  const auto has_large_state = [](const ir::Value& value) {
+    return value.kind == ir::ValueKind::reduce && !is_simple(value.combiner);
+  };
+  if (schedule.lanes_reduce) return blocks_to_fill;
+  return blocks_to_fill * (std::ranges::any_of(kernel.values, has_large_state) ? 3 : 4) / 8;
+}
+
 void Draft::cover(Dimension reduction) {
   const std::int64_t blocks = schedule.blocks(), turns = ceil_div(reduction.extent, reduction.step());
   const bool splits = !kernel.reads_back() && blocks < blocks_to_fill / (kernel.scans() ? 8 : 2) &&
@@ -85,10 +103,9 @@ void Draft::cover(Dimension reduction) {
                       reduction.cluster == 1 && !(kernel.scans() && schedule.row_start);
   // Few chunks are quicker to combine, but with many rows they would leave the last wave of blocks half
   // empty.
-  const std::int64_t wanted = blocks > 64             ? 4 * blocks_to_fill
-                              : schedule.lanes_reduce ? blocks_to_fill
-                                                      : blocks_to_fill / 2;
-  reduction.serial = splits ? std::max<std::int64_t>(ceil_div(turns, wanted / blocks), blocks > 64 ? 8 : 2) : turns;
+  const std::int64_t wanted = blocks > 64 ? 4 * blocks_to_fill : resident_blocks();
+  reduction.serial =
+      splits ? std::max<std::int64_t>(ceil_div(turns, wanted / blocks), blocks > 64 ? 8 : 2) : turns;
   // These lengths are often a batch size, so there is a loop even where one turn would do.
   if (!schedule.lanes_reduce || reduction.may_change)
     reduction.serial = std::max<std::int64_t>(reduction.serial, 2);

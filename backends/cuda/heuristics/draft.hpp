@@ -48,8 +48,12 @@ struct Draft {
   // How many such vectors it takes to have this many bytes on their way, as far as the code allows.
   int unroll_for(int width, int bytes, int limit) const;
 
+  // These parallel dimensions, inside one of all other axes.
+  std::vector<Dimension> innermost(const Dimension& outer, const Dimension& inner) const;
+
   // Takes a staged form of the schedule, unless no large access would be staged or the tiles would not fit.
   bool stage(ir::Schedule staged);
+  std::int64_t resident_blocks() const;
   // Loops over what is left of the reduction, in chunks if there are too few blocks otherwise.
   void cover(Dimension reduction);
 

@@ -30,16 +30,6 @@ void all_as_one(Draft& draft) {
   draft.schedule.parallel = {all};
 }
 
-// These dimensions, inside one of all other axes.
-std::vector<Dimension> innermost(const Draft& draft, const Dimension& outer, const Dimension& inner) {
-  std::vector<int> others = draft.parallel;
-  std::erase_if(others, [&](int axis) {
-    return std::ranges::count(outer.axes, axis) + std::ranges::count(inner.axes, axis) > 0;
-  });
-  if (others.empty()) return {outer, inner};
-  return {dimension_of(draft.kernel, others), outer, inner};
-}
-
 // Each thread transposes a small square in its registers, so that both sides are accessed in whole sectors.
 void by_squares(Draft& draft, int across) {
   Dimension rows = dimension_of(draft.kernel, {across}),
@@ -57,7 +47,7 @@ void by_squares(Draft& draft, int across) {
     columns.unroll = 2;
   }
 
-  draft.schedule.parallel = innermost(draft, rows, columns);
+  draft.schedule.parallel = draft.innermost(rows, columns);
 }
 
 // Pixels and planes. Threads run along the planes, and the interleaved side passes through shared memory.
@@ -86,7 +76,7 @@ bool by_staging(Draft& draft, int across) {
   }
   pixels.unroll = std::max(elements / 2 / (channels.unroll * pixels.width), 1);
   ir::Schedule staged = draft.schedule;
-  staged.parallel = innermost(draft, channels, pixels);
+  staged.parallel = draft.innermost(channels, pixels);
   staged.parallel.front().may_change = staged.parallel.size() > 2;
   return draft.work * channels.unroll * pixels.width <= 2 * max_thread_work && draft.stage(std::move(staged));
 }
@@ -105,7 +95,7 @@ bool by_staged_squares(Draft& draft, int across) {
                             std::max(block_threads / columns.threads, 4));
   rows.unroll = 16;
   ir::Schedule staged = draft.schedule;
-  staged.parallel = innermost(draft, rows, columns);
+  staged.parallel = draft.innermost(rows, columns);
   return draft.stage(std::move(staged));
 }
 
@@ -133,8 +123,8 @@ bool by_marching(Draft& draft) {
     plane.threads /= 2;
   steps.unroll = draft.unroll_for(plane.width, 32, 8);
   steps.threads = block_threads / plane.threads;
-  if (plane.threads < ir::warp_size || steps.unroll == 1 || steps.extent < 4 * steps.step()) return false;
-  draft.schedule.parallel = innermost(draft, steps, plane);
+  if (plane.threads < ir::warp_size || steps.unroll == 1 || steps.extent < 2 * steps.step()) return false;
+  draft.schedule.parallel = draft.innermost(steps, plane);
   return true;
 }
 

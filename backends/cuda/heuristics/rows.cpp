@@ -52,7 +52,8 @@ bool by_staging(Draft& draft, Dimension row, Dimension rows) {
       row.extent >= min_realigned_row || draft.parallel.empty() || draft.kernel.scatters() ||
       draft.kernel.crosses() || !draft.is_tailored())
     return false;
-  const std::int64_t most = std::clamp<std::int64_t>(2 * max_thread_work / draft.work, 4, 24);
+  const std::int64_t most =
+      std::clamp<std::int64_t>(2 * max_thread_work / draft.work, 4, draft.element_bytes == 1 ? 32 : 24);
   row.threads = power_of_two_at_least(ceil_div(row.extent, most), ir::warp_size);
 
   row.unroll = static_cast<int>(ceil_div(row.extent, row.threads * row.width));
@@ -68,6 +69,35 @@ bool by_staging(Draft& draft, Dimension row, Dimension rows) {
     if (draft.stage(std::move(staged))) return true;
   }
   return false;
+}
+
+// Distances between all pairs, say, where every load serves several rows. A thread takes a square of rows, so
+// that it loads each element once for all of them.
+bool by_squares(Draft& draft, Dimension row) {
+  const ir::Kernel& kernel = draft.kernel;
+  const std::int64_t points = kernel.points(~ir::Variables{0});
+  const auto is_shared = [&](const Traffic& access) {
+    return (access.axes & kernel.axes_with(Role::reduced)) == 0 ||
+           (!access.is_store && 2 * kernel.points(access.axes) <= points);
+  };
+  if (draft.parallel.size() < 2 || kernel.reads_back() || kernel.scatters() || draft.work > 64 ||
+      kernel.points(Role::parallel) < 4 * threads_to_fill || !std::ranges::all_of(draft.traffic, is_shared))
+    return false;
+  const std::int64_t vectors = ceil_div(row.extent, row.width);
+  row.threads = vectors * row.width < 16 ? 1 : 4;
+  row.unroll = vectors <= 4 ? static_cast<int>(ceil_div(vectors, row.threads)) : 1;
+  Dimension outer = dimension_of(kernel, {draft.parallel.end()[-2]}),
+            inner = dimension_of(kernel, {draft.parallel.back()});
+  inner.unroll = static_cast<int>(std::min<std::int64_t>(inner.extent, 4));
+  outer.unroll = std::min(draft.unroll_for(row.width * row.unroll * inner.unroll, 1024, 4),
+                          power_of_two_at_least(outer.extent, 4));
+  inner.threads = power_of_two_at_least(ceil_div(inner.extent, inner.unroll), block_threads / row.threads);
+  outer.threads = block_threads / row.threads / inner.threads;
+  if (outer.step() > 2 * outer.extent) return false;
+  draft.schedule.parallel = draft.innermost(outer, inner);
+  draft.schedule.parallel.front().may_change = true;
+  draft.cover(row);
+  return true;
 }
 
 // A block goes through many rows with the totals of its columns in registers, so only a few blocks fit, and
@@ -136,7 +166,7 @@ void schedule_rows(Draft& draft) {
   Dimension row = dimension_of(kernel, draft.reduced), rows = dimension_of(kernel, draft.parallel);
   row.width = draft.vector_width(draft.reduced);
   if (kernel.crosses()) return crossing(draft, row, rows);
-  if (by_staging(draft, row, rows)) return;
+  if (by_squares(draft, row) || by_staging(draft, row, rows)) return;
   realign(draft, row);
 
   const std::int64_t vectors = ceil_div(row.extent, row.width);
