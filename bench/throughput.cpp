@@ -87,7 +87,7 @@ void time_eigen(benchmark::State& state, Subject& subject, const std::string& wo
   time_work(state, call, [] {});
 }
 
-void add_variant(Subject& subject, const char* variant, auto time, auto... settings) {
+void add_variant(Subject& subject, const char* variant, auto time, const auto&... settings) {
   add(subject.device, fmt::format("{}/{}", subject.name, variant),
       [=, &subject](benchmark::State& state) { time(state, subject, settings...); });
 }

@@ -39,7 +39,6 @@ _STYLE = {
 def _peers(devices: dict[str, Figures]) -> Figure:
     gains = {device: speedups(figures) for device, figures in devices.items()}
     names = list(dict.fromkeys(name for each in gains.values() for name in each))
-    ends = [1.0, *(gain for each in gains.values() for gain in each.values())]
     figure = Figure(figsize=(8.5, 5.6), layout="constrained")
     for axes, (device, each) in zip(figure.subplots(1, len(gains), sharey=True), gains.items(), strict=True):
         # Bars start at parity on a logarithmic scale, so a loss is as long as the same win.
@@ -48,15 +47,16 @@ def _peers(devices: dict[str, Figures]) -> Figure:
             colour = _LOSS if round(gain, 2) < 1 else _WIN
             axes.barh(names.index(name), gain - 1, left=1, height=0.7, color=colour)
             axes.text(max(gain, 1) * 1.02, names.index(name), f"{gain:.2f}", va="center", color=colour)
+        ends = [1.0, *each.values()]
         axes.axvline(1, color=_INK, linewidth=1)
-        ticks = [0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4, 6, 8]
+        ticks = [0.25, 0.5, 0.7, 1, 1.5, 2, 3, 5, 8]
         axes.set_xticks(ticks, [f"{tick:g}×" for tick in ticks])
         axes.minorticks_off()
         axes.set_yticks(range(len(names)), names)
         axes.tick_params(left=False)
         axes.spines["left"].set_visible(False)
         axes.set(
-            title=DEVICES[device], xlim=(min(ends) / 1.1, max(ends) * 1.25), ylim=(len(names) - 0.4, -0.6)
+            title=DEVICES[device], xlim=(min(ends) / 1.1, max(ends) * 1.3), ylim=(len(names) - 0.4, -0.6)
         )
     figure.supxlabel(
         "sinter's speed over the fastest of eager PyTorch, Inductor, tuned Inductor and XLA", size=10
@@ -65,9 +65,9 @@ def _peers(devices: dict[str, Figures]) -> Figure:
 
 
 def _short(count: int) -> str:
-    return next(
-        (f"{count >> bits}{name}" for bits, name in ((20, "M"), (10, "k")) if count >> bits), str(count)
-    )
+    if count >= 1 << 20:
+        return f"{round(count / (1 << 20))}M"
+    return f"{round(count / 1024)}k" if count > 4096 else str(count)
 
 
 def _series(axes: Axes, lines: dict[str, dict[int, float]], least_share: float) -> None:
@@ -78,7 +78,7 @@ def _series(axes: Axes, lines: dict[str, dict[int, float]], least_share: float) 
         axes.plot(list(shares), list(shares.values()), color=_DTYPES[dtype], linewidth=1.3)
     xs = sorted({x for shares in lines.values() for x in shares})
     ticks = xs if len(xs) <= 4 else [xs[0], 1 << round(math.log2(xs[0] * xs[-1]) / 2), xs[-1]]
-    axes.set_xticks(ticks, [_short(x) if x > 4096 else str(x) for x in ticks])
+    axes.set_xticks(ticks, [_short(x) for x in ticks])
     axes.minorticks_off()
     axes.tick_params(length=0, labelsize=8)
 
@@ -89,9 +89,9 @@ def _sweep(figures: Figures, device: str) -> Figure:
     for name, ratio in points.items():
         operation, dtype, x = name.rsplit("/", 2)
         series[operation][dtype][int(x)] = 1 / ratio
-    columns = 5
+    columns = 4
     rows = math.ceil(len(series) / columns)
-    figure = Figure(figsize=(10, 1.45 * rows + 0.8), layout="constrained")
+    figure = Figure(figsize=(10, 1.35 * rows + 0.8), layout="constrained")
     for i, (operation, lines) in enumerate(series.items()):
         axes = figure.add_subplot(
             rows, columns, i + 1, title=operation, ylim=(0, 1.03 / min(1, *points.values()))

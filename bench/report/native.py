@@ -18,8 +18,8 @@ _SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
 class Session:
     """Names lack the device. A benchmark that fails takes NaN seconds, and leaves its reason in `failures`."""
 
-    def __init__(self, device: str, requests: IO[str], answers: IO[str]) -> None:
-        self._device, self._requests, self._answers = device, requests, answers
+    def __init__(self, device: str, pid: int, requests: IO[str], answers: IO[str]) -> None:
+        self._device, self.pid, self._requests, self._answers = device, pid, requests, answers
         self.latest: dict[str, dict[str, Any]] = {}
         self.failures: dict[str, str] = {}
 
@@ -58,7 +58,7 @@ class Program:
         command = [str(self.path), "--serve", "--benchmark_repetitions=1", selection]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
             assert process.stdin is not None and process.stdout is not None
-            session = Session(self.device, process.stdin, process.stdout)
+            session = Session(self.device, process.pid, process.stdin, process.stdout)
             try:
                 yield session
             finally:

@@ -102,7 +102,8 @@ def _device(figures: Figures, device: str) -> str:
     speeds = [row["bytes"] / row["floor"] / 1e3 for row in figures.parts["large"].values() if "floor" in row]
     if not speeds:
         return "Not measured.\n"
-    machine = f"{figures.machine}. The copy moved {min(speeds):,.0f} to {max(speeds):,.0f} GB/s.\n"
+    span = " to ".join(dict.fromkeys(f"{speed:,.0f}" for speed in (min(speeds), max(speeds))))
+    machine = f"{figures.machine}. The copy moved {span} GB/s.\n"
     return "\n".join([machine, _against_peers(figures, device), _details(figures, device)])
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from figures import PEERS, Row
 from native import Program, Session
+from quiet import undisturbed
 from turns import Timer, in_turns
 
 Rows = Iterator[tuple[str, Row]]
@@ -38,16 +39,19 @@ def _workloads(program: Program, only: str) -> list[str]:
     return [name for name in names if re.search(only, name)]
 
 
-def _microseconds(timers: dict[str, Timer], rounds: int) -> Row:
-    return {name: 1e6 * seconds for name, seconds in in_turns(timers, rounds).items()}
+def _microseconds(session: Session, label: str, timers: dict[str, Timer], rounds: int) -> Row:
+    times, was_quiet = undisturbed(lambda: in_turns(timers, rounds), session.pid)
+    if not was_quiet:
+        session.failures[label] = "other programs kept the cores busy, so time this again"
+    return {name: 1e6 * seconds for name, seconds in times.items()}
 
 
 def _with_copy(
-    program: Program, session: Session, timers: dict[str, Timer], rounds: int
+    program: Program, session: Session, label: str, timers: dict[str, Timer], rounds: int
 ) -> tuple[Row, float]:
     """The times, and the bytes that the fastest copy moved in a microsecond meanwhile."""
     copies = program.names("^copy/")
-    times = _microseconds({name: session.timer(name) for name in copies} | timers, rounds)
+    times = _microseconds(session, label, {name: session.timer(name) for name in copies} | timers, rounds)
     return times, max(session.latest[name]["bytes"] / times.pop(name) for name in copies)
 
 
@@ -59,7 +63,7 @@ def _with_peers(program: Program, only: str, size: str) -> Iterator[tuple[Sessio
         for name in names:
             try:
                 peers = peer_timers(program.device, size, name, _PEERS_AT[size])
-            except Exception:  # One row's trouble is not to cost the others.
+            except RuntimeError:  # One row's trouble is not to cost the others.
                 session.failures[f"{size}/{name}"] = traceback.format_exc()
             else:
                 yield session, name, peers
@@ -83,7 +87,7 @@ def large(program: Program, only: str) -> Rows:
     )
     for session, name, peers in _with_peers(program, only, "large"):
         own = {key: session.timer(f"large/{name}/{variant}") for key, variant in variants.items()}
-        row, bandwidth = _with_copy(program, session, own | peers, rounds=5)
+        row, bandwidth = _with_copy(program, session, f"large/{name}", own | peers, rounds=5)
         if counters := session.latest.get(f"large/{name}/fused"):
             row |= {"bytes": counters["bytes"], "kernels": counters["kernels"]}
             if workloads(program.device, "large")[name].is_memory_bound:
@@ -93,7 +97,8 @@ def large(program: Program, only: str) -> Rows:
 
 def small(program: Program, only: str) -> Rows:
     for session, name, peers in _with_peers(program, only, "small"):
-        yield name, _microseconds({"sinter": session.timer(f"small/{name}/fused")} | peers, rounds=5)
+        own = {"sinter": session.timer(f"small/{name}/fused")}
+        yield name, _microseconds(session, f"small/{name}", own | peers, rounds=5)
 
 
 def first(program: Program, only: str) -> Rows:
@@ -101,16 +106,19 @@ def first(program: Program, only: str) -> Rows:
         for name in _workloads(program, only):
             row: Row = {}
             for size in ("large", "small"):
-                row |= _microseconds({size: session.timer(f"{size}/{name}/first_call")}, rounds=3)
+                call = f"{size}/{name}/first_call"
+                row |= _microseconds(session, call, {size: session.timer(call)}, rounds=3)
             if counters := session.latest.get(f"large/{name}/first_call"):
                 yield name, row | {"extra_bytes": counters["extra_bytes"]}
 
 
 def calls(program: Program, only: str) -> Rows:
     with program.session([]) as session:
-        for group, rounds in (("^latency/", 9), ("^planning/", 3)):
-            timers = {name: session.timer(name) for name in program.names(group) if re.search(only, name)}
-            for name, time in _microseconds(timers, rounds).items():
+        for group, rounds in (("latency", 9), ("planning", 3)):
+            timers = {
+                name: session.timer(name) for name in program.names(f"^{group}/") if re.search(only, name)
+            }
+            for name, time in _microseconds(session, group, timers, rounds).items():
                 yield name, {"time": time}
 
 
@@ -124,7 +132,9 @@ def sweep(program: Program, only: str) -> Rows:
     with program.session(names) as session:
         for start in range(0, len(names), together):
             timers = {name: session.timer(name) for name in names[start : start + together]}
-            times, bandwidth = _with_copy(program, session, timers, rounds=3)
+            times, bandwidth = _with_copy(
+                program, session, f"{names[start]} and the next few", timers, rounds=3
+            )
             for name in (each for each in timers if each in session.latest):
                 yield case(name), {"sinter": times[name], "floor": session.latest[name]["bytes"] / bandwidth}
 

@@ -23,7 +23,7 @@ def measure(program: Program, steps: list[str], only: str, folder: Path) -> None
     figures.machine = machine
     start = time.monotonic()
     if "compile" in steps:
-        sizes = [size for size in ("large", "small") if size in steps]
+        sizes: list[str] = [size for size in ("large", "small") if size in steps]
         parts.compile_peers(program, only, sizes or ["large", "small"])
         print(f"{time.monotonic() - start:4.0f} s  {program.device} compiled", flush=True)
     for part in (each for each in PARTS if each in steps):

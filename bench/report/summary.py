@@ -65,6 +65,7 @@ _FIRST_CALL = {"cpu": 25.0, "cuda": 110.0}
 SWEEP_GOALS = {"cpu": 2.5, "cuda": 1.5}
 
 LINES = [
+    Line("Workloads measured", speedups, lambda values: (len(values), ""), {}, form="{}"),
     Line(
         "Speed over the best peer, geometric mean",
         speedups,

@@ -56,12 +56,14 @@ TEST_CASE("the workloads from other fields agree with unfused", "[sweep]") {
 }
 
 TEST_CASE("the benchmarks' check lets rounding pass, and refuses one wrong element", "[sweep]") {
-  const sn::Tensor x = sn::arange(100.0);
-  CHECK_NOTHROW(bench::require_agreement({x * 1.000001}, {x}, "x"));
-  CHECK_THROWS(bench::require_agreement({where(x == 50, 50.1, x)}, {x}, "x"));
-  CHECK_THROWS(bench::require_agreement({x / x}, {sn::ones({100})}, "ones"));
-  const sn::Tensor huge = sn::arange(100) + (std::int64_t{1} << 40);
-  CHECK_THROWS(bench::require_agreement({huge + (x == 50)}, {huge}, "huge"));
+  test::on_cpu([](const test::Place&) {
+    const sn::Tensor x = sn::arange(100.0);
+    CHECK_NOTHROW(bench::require_agreement({x * 1.000001}, {x}, "x"));
+    CHECK_THROWS(bench::require_agreement({where(x == 50, 50.1, x)}, {x}, "x"));
+    CHECK_THROWS(bench::require_agreement({x / x}, {sn::ones({100})}, "ones"));
+    const sn::Tensor huge = sn::arange(100) + (std::int64_t{1} << 40);
+    CHECK_THROWS(bench::require_agreement({huge + (x == 50)}, {huge}, "huge"));
+  });
 }
 
 }  // namespace
