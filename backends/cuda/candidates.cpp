@@ -12,8 +12,8 @@ std::vector<ir::Schedule> candidates(const ir::Kernel& kernel, const ir::Schedul
     variations.scale(factor);
   variations.scale_serial();
   variations.swap_sides();
-  variations.toggle(&ir::Schedule::streaming);
-  variations.toggle(&ir::Schedule::streaming_loads);
+  for (const auto flag : {&ir::Schedule::staged, &ir::Schedule::streaming, &ir::Schedule::streaming_loads})
+    variations.toggle(flag);
   return std::move(variations).take();
 }
 

@@ -5,7 +5,6 @@
 #include "backends/cuda/candidates.hpp"
 #include "backends/cuda/heuristics.hpp"
 #include "backends/cuda/limits.hpp"
-#include "ir/collisions.hpp"
 #include "ir/variations.hpp"
 #include "test/ir/cases.hpp"
 #include "test/support/catch.hpp"
@@ -80,24 +79,24 @@ TEST_CASE("Any schedule that passes the check agrees with the plain one", "[sche
 }
 
 TEST_CASE("The tuner's candidates are few, and agree with the plain schedule", "[schedule]") {
-  const auto [rows, columns] = GENERATE(table<std::int64_t, std::int64_t>({{37, 10}, {3, 601}}));
+  const auto [rows, columns] = GENERATE(table<std::int64_t, std::int64_t>({{37, 10}, {2, 515}}));
   for (const auto& [target, candidates] : processors()) {
     for (int form = 0; form < forms; ++form) {
       const Case graph(rows, columns, form);
-      std::vector<std::string> texts;
-      graph.design(Scheduled([&](const Kernel& kernel) {
-        Schedule usual = target.schedule(kernel, 1);
-        if (texts.empty() && !finds_last_first(kernel, usual))
-          for (const Schedule& other : candidates(kernel, usual)) texts.push_back(to_string(other, kernel));
-        return usual;
-      }));
-      CAPTURE(rows, columns, form);
-      CHECK((texts.size() >= 2 && texts.size() <= Variations::most));
       const auto expected = graph.run(plain);
-      for (std::string text : texts) {
-        INFO(text);
-        CHECK((graph.run(graph.design(
-                   target, [&](const KernelReport&) { return std::exchange(text, {}); })) == expected));
+      // Every kernel takes its k-th candidate, if it has so many.
+      for (std::size_t k = 0, most = 1; k < most; ++k) {
+        std::string texts;
+        const auto got = graph.run([&](const Kernel& kernel) {
+          std::vector<Schedule> all = candidates(kernel, target.schedule(kernel, 1));
+          most = std::max(most, all.size());
+          Schedule chosen = k < all.size() ? all[k] : target.schedule(kernel, 1);
+          texts += to_string(chosen, kernel) + '\n';
+          return chosen;
+        });
+        CAPTURE(rows, columns, form, texts);
+        REQUIRE((most >= 2 && most <= Variations::most));
+        REQUIRE((got == expected));
       }
     }
   }

@@ -101,7 +101,7 @@ TEST_CASE("an illegal schedule is an error that quotes it and names the rule", "
            {"avx2", "sum", "reduce: lanes 8; columns inside", "the lanes in a parallel one"},
            {"avx2", "long", "parallel: lanes 8; columns inside", "drifts"},
            {"avx2", "wide", "parallel: unroll 2 lanes 64; keep rows", "scratch memory"},
-           {"avx2", "softmax", "reduce: grid 2", "reads a reduction back"},
+           {"avx2", "softmax", "reduce: grid 2", "needs each row whole"},
            {"avx2", "put", "reduce: grid 2", "keeps the last update"},
            {"sm_90", "map", "parallel: threads 48", "multiple of 32"},
            {"sm_90", "map", "parallel: threads 2048", "the target allows 1024"},
@@ -109,7 +109,7 @@ TEST_CASE("an illegal schedule is an error that quotes it and names the rule", "
            {"sm_90", "sum", "reduce: threads 2 lanes 4; parallel: threads 16; realigned", "as many threads"},
            {"sm_90", "long", "parallel: threads 32 lanes 32 unroll 8; reduce: threads 32", "shared memory"},
            {"sm_80", "softmax", "reduce: threads 32 cluster 2", "a cluster has 2 blocks"},
-           {"sm_90", "scan", "reduce: threads 32 cluster 2", "a scan cannot have a cluster"},
+           {"sm_90", "scan", "reduce: grid 2 threads 32 lanes 4; realigned", "a scan in chunks"},
        }) {
     INFO(target << ", " << graph);
     CHECK_ERROR(explain_under(always(text), {graphs.at(graph)}, {.target = target}), ValueError,

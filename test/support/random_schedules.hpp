@@ -30,6 +30,7 @@ class RandomSchedules {
     }
     const bool lanes_reduce = !axes[1].empty() && (axes[0].empty() || one_in(2));
     std::string text = side("parallel", axes[0], !lanes_reduce) + side("reduce", axes[1], lanes_reduce);
+    if (for_gpu_ && one_in(3)) return text + "staged";
     text += pick<std::string>({"", "tail peeled;", "tail scalar;"});
     for (const char* flag : {"streaming;", "streaming loads;"}) text += one_in(4) ? flag : "";
     if (!axes[1].empty() && one_in(2)) {
