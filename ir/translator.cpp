@@ -122,7 +122,13 @@ const Fact& Translator::compute(const Request& request) {
   SmallVector<ValueId, 3> values;
   for (const Fact* operand : operands) values.push_back(operand->value);
   const DType source = graph_[node.operands.back().node].dtype;
-  const ValueId value = legalize(kernel, op, source, node.dtype, values, guard);
+  // As in a causal mask. An index is computed in no more bits than it needs.
+  const bool orders_indices = (op == Op::lt || op == Op::le) && operands[0]->form && operands[1]->form;
+  const ValueId value =
+      orders_indices
+          ? kernel.nonnegative(drop_guards_(*operands[1]->form - *operands[0]->form - (op == Op::lt ? 1 : 0)))
+                .id
+          : legalize(kernel, op, source, node.dtype, values, guard);
   if (value == values[0]) return *operands[0];
   return keep(deduce(kernel.indices, value, op, source, node.dtype, operands));
 }
