@@ -62,7 +62,12 @@ Expr Evaluator::emit(const Value& value, Frame& frame) {
       return builder_.pure({.code = Code::argument, .type = {value.dtype}, .immediate = word});
     }
     case ValueKind::index: return cast(bench_.indices.emit(frame.at(value.index)), value.dtype);
-    case ValueKind::nonnegative: return bench_.indices.nonnegative(frame.at(value.index));
+    case ValueKind::nonnegative: {
+      const Index index = frame.at(value.index);
+      const Range range = bench_.indices.pool.range(index);
+      const bool is_settled = (range.lo >= 0 || range.hi < 0) && !bench_.indices.pool.is_indirect(index);
+      return is_settled ? builder_.boolean(range.lo >= 0) : bench_.indices.nonnegative(index);
+    }
     case ValueKind::load: {
       Site source = staging_.site(frame, static_cast<int>(value.number), value.index);
       if (!value.operands.empty()) {

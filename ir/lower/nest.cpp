@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 
 namespace sinter::ir {
 
@@ -95,12 +96,11 @@ std::vector<Stretch> Nest::stretches(const Level& level) {
   const bool always_has_tail = level.may_change && level.threads == 1 && step > 1;
   if (schedule_.tail == Tail::masked || !(ragged || always_has_tail)) {
     const bool masked = ragged || (level.may_change && level.threads > 1);
-    return {stretch(level, level.unroll, level.width, {0, ceil_div(level.extent, step) - 1}, masked)};
+    return full_stretches(level, ceil_div(level.extent, step), masked);
   }
 
   std::vector<Stretch> all;
-  if (full_steps > 0 || level.may_change || level.grid() > 1)
-    all.push_back(stretch(level, level.unroll, level.width, {0, full_steps - 1}, false));
+  if (full_steps > 0 || level.may_change || level.grid() > 1) all = full_stretches(level, full_steps, false);
   if (const std::optional<Stretch> tail = overlapping_tail(level)) {
     all.push_back(*tail);
     return all;
@@ -109,6 +109,33 @@ std::vector<Stretch> Nest::stretches(const Level& level) {
   const std::int64_t unit = std::int64_t{level.cluster} * level.threads * width;
   all.push_back(
       stretch(level, 1, width, {full_steps * (step / unit), ceil_div(level.extent, unit) - 1}, unit > 1));
+  return all;
+}
+
+// One thread's loop is cut around the few places where a condition on its axis changes, as where the pieces
+// of a join meet. Between those the ranges settle the conditions, and no mask is left.
+std::vector<Stretch> Nest::full_stretches(const Level& level, std::int64_t steps, bool masked) {
+  constexpr std::size_t most_stretches = 7;
+  constexpr std::int64_t most_work = 128;
+  std::set<std::int64_t> cuts{0, steps};
+  if (threads == 1 && level.has_lanes && level.axes.size() == 1 && !level.may_change && !masked &&
+      kernel_.work() <= most_work) {
+    for (const Value& value : kernel_.values) {
+      const std::int64_t slope = value.index.coefficient(level.axes[0]);
+      if (value.kind != ValueKind::nonnegative || value.index.terms.size() != 1 || std::abs(slope) != 1)
+        continue;
+      const std::int64_t change = slope > 0 ? -value.index.constant : value.index.constant + 1;
+      for (const std::int64_t turn : {floor_div(change, level.step()), -floor_div(-change, level.step())})
+        cuts.insert(std::clamp<std::int64_t>(turn, 0, steps));
+    }
+  }
+  if (cuts.size() <= 2 || cuts.size() > most_stretches + 1)
+    return {stretch(level, level.unroll, level.width, {0, steps - 1}, masked)};
+  std::vector<Stretch> all;
+  for (auto cut = cuts.begin(); *cut < steps; ++cut) {
+    const Range turns{*cut, *std::next(cut) - 1};
+    all.emplace_back(stretch(level, level.unroll, level.width, turns, false)).turns = turns;
+  }
   return all;
 }
 

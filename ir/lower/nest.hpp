@@ -108,6 +108,7 @@ class Nest {
   void assign_threads();
   void assign_blocks();
   Stretch stretch(const Level& level, int unroll, int width, Range wanted, bool masked);
+  std::vector<Stretch> full_stretches(const Level& level, std::int64_t steps, bool masked);
   std::optional<Stretch> overlapping_tail(const Level& level);
   std::vector<Stretch> aligned_stretches(const Level& level);
   Points aligned_points(const Stretch& stretch, const Index& turn, const Points& outer);
