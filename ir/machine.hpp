@@ -23,9 +23,9 @@ struct Machine {
   std::int64_t crossed_row_elements = 1 << 14;
   // From this length, a row that can be read once should be, though that takes more exponentials.
   std::int64_t one_pass_elements = 1 << 18;
-  // If vectors must be aligned, the size of the widest.
+  // A reduction whose inner axes fit no vector of this size is folded into wide columns first. So is one
+  // whose rows lie in many pieces shorter than this, between those of other rows.
   int aligned_vector_bytes = 0;
-  // So is a row that lies in many pieces shorter than this, between those of other rows.
   std::int64_t short_piece_elements = 0;
 };
 

@@ -129,6 +129,46 @@ TEST_CASE("rows that lie in short pieces are reduced like columns", "[vectors]")
   });
 }
 
+TEST_CASE("rows that share their loads are computed together", "[vectors]") {
+  Random random;
+  const Expr a = random.integers(float32, {43, 1, 45}, -3, 3), b = random.integers(float32, {37, 45}, -3, 3);
+  const Expr turned = random.integers(float32, {37, 45}, -3, 3, Layout::transposed);
+  for (const Expr& product : {reduce("sum", a * b, {2}), reduce("sum", a * turned, {2})}) {
+    CHECK(is_scheduled(build({product}, sn::Device::cpu())[0], "unroll 4"));
+    check_on_cpus({product});
+  }
+  check_on_cpus({reduce("sum", random.reals(float32, {77, 1, 5}) * random.reals(float32, {3, 5}), {2})});
+}
+
+TEST_CASE("integers that are divided as floats keep their exact quotient", "[vectors]") {
+  const DType dtype = GENERATE(uint8, int16, int32, DType::uint32);
+  const auto most = static_cast<std::int64_t>(std::ranges::max(special_values(dtype)));
+  Random random;
+  std::vector<Real> dividends, divisors;
+  for (int i = 0; i < 300; ++i) {
+    // The largest multiples, and the numbers just below them.
+    const std::int64_t divisor = random.between(1, std::max<std::int64_t>(most >> i % 32, 1));
+    dividends.push_back(most / divisor * divisor - i % 2);
+    divisors.push_back(divisor);
+  }
+  const Expr a = input(dtype, dividends), b = input(dtype, divisors);
+  check_on_cpus({map("floor_divide", {a, b}), a % b});
+}
+
+TEST_CASE("a causal mask compares indices rather than 64-bit values", "[vectors]") {
+  const Expr rows = reshape(arange(0, 19), {19, 1}), columns = arange(-2, 35);
+  check({where(map("<=", {columns, rows}), Random().reals(float32, {19, 37}), 0), rows * 2 < columns});
+}
+
+TEST_CASE("a loop is cut where the pieces of a join meet", "[vectors]") {
+  const DType dtype = GENERATE(uint8, float32);
+  Random random;
+  const Expr a = random.integers(dtype, {3, 200}, 0, 9), b = random.integers(dtype, {3, 131}, 0, 9);
+  const Expr joined = pad(concat({a, flip(b, 1)}, 1), {{0, 0}, {1, 70}}, 5);
+  check_on_cpus({joined + 1});
+  check_on_cpus({reduce("sum", joined, {1}), scan("cummax", joined, 1)});
+}
+
 TEST_CASE("masks of different widths combine", "[vectors]") {
   Random random;
   const Expr a = random.reals(float32, {200}), b = random.reals(float64, {200}),

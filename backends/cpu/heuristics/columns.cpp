@@ -16,8 +16,10 @@ bool reads_wide_columns(const Draft& draft) {
     return (access.axes & draft.kernel.axes_with(Role::reduced)) != 0;
   };
   const auto largest = std::ranges::find_if(draft.traffic, along_rows);
-  return columns.extent > 4 * draft.lanes && largest != draft.traffic.end() &&
-         largest->stride(columns.axes[0]) == 1 &&
+  // Three planes took 2.1 ms in registers and 3.3 ms swept, but the sum of 32 took 3.6 ms and 2.0 ms.
+  const bool is_short = draft.kernel.points(Role::reduced) <= (draft.work >= 10 ? max_short_column : 8);
+  return columns.extent > 4 * draft.lanes && !is_short && !draft.reuses_loads() &&
+         largest != draft.traffic.end() && largest->stride(columns.axes[0]) == 1 &&
          std::abs(largest->stride(draft.schedule.reduced.back().axes[0])) > 1;
 }
 

@@ -10,6 +10,8 @@ void schedule_crossing(Draft& draft) {
   const std::int64_t length = draft.kernel.points(Role::reduced);
   schedule.lanes_reduce = true;
   draft.widen(schedule.reduced.back());
+  // The totals take registers too.
+  schedule.reduced.back().width = std::min(schedule.reduced.back().width, 2 * draft.lanes);
   draft.cut_rows(length);
   const std::int64_t rows =
       std::max(draft.task_points() / length, draft.kernel.points(Role::parallel) / tasks);

@@ -82,13 +82,14 @@ bool Draft::flatten() {
     if (access.is_store) return along == 1 && across == channels;
     return across == 0 || (std::abs(across) <= 3 * channels && std::abs(along) <= 2);
   };
-  const auto is_guard = [&](const ir::Value& value) {
-    return value.kind == ir::ValueKind::nonnegative && (value.axes & ir::bit(inner)) != 0;
+  const auto is_guarded = [&](const ir::Value& value) {
+    return value.kind == ir::ValueKind::load && !value.operands.empty() &&
+           (kernel.values[value.operands[0]].axes & ir::bit(inner)) != 0;
   };
   const auto copies = [&](int width) { return channels / std::gcd(channels, width); };
   const auto fits = [&](int width) { return copies(width) * (width / lanes) * work <= max_packed_work / 2; };
   if (channels >= 4 * lanes || (channels % lanes == 0 && channels > lanes) || !fits(lanes) ||
-      !std::ranges::all_of(traffic, suits) || std::ranges::any_of(kernel.values, is_guard))
+      !std::ranges::all_of(traffic, suits) || std::ranges::any_of(kernel.values, is_guarded))
     return false;
 
   Dimension flat = dimension_of(kernel, {outer, inner});
@@ -113,6 +114,14 @@ void fill(std::span<Dimension> dimensions, std::int64_t points) {
     points = std::max<std::int64_t>(points / dimension.extent, 1);
     if (!dimension.may_change) dimension.serial = ceil_div(turns, ceil_div(turns, dimension.serial));
   }
+}
+
+bool Draft::reuses_loads() const {
+  const std::int64_t points = kernel.points(Role::parallel) * kernel.points(Role::reduced);
+  return points >= 1 << 16 && std::ranges::all_of(traffic, [&](const Traffic& access) {
+           return (access.axes & kernel.axes_with(Role::reduced)) == 0 ||
+                  access.bytes / access.element_bytes <= points / 16;
+         });
 }
 
 bool Draft::has(ir::Combiner combiner) const {

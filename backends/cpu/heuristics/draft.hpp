@@ -33,6 +33,9 @@ inline constexpr std::int64_t min_strip = 64;
 // The longest run that one state in scratch memory takes.
 inline constexpr std::int64_t max_swept_rows = 1024;
 
+// A reduction down columns this short may keep its states in registers.
+inline constexpr std::int64_t max_short_column = 32;
+
 // The order in which a schedule writes its results.
 enum class Stores : std::uint8_t { scattered, by_lines, in_order };
 
@@ -42,6 +45,8 @@ struct Draft {
 
   std::int64_t task_points() const;
   bool packable(const Dimension& dimension) const;
+  // Whether what the rows read is small beside their work, since each element serves many of them.
+  bool reuses_loads() const;
   bool has(ir::Combiner combiner) const;
   bool is_indexed_whole(const Dimension& row) const;
   // Whether an access would be gathered along one dimension, but is contiguous along the other.

@@ -58,10 +58,21 @@ void vectorise_along_rows(Draft& draft) {
   Dimension& row = draft.schedule.reduced.back();
   draft.widen(row);
   draft.stores = Stores::in_order;
-  // Each pass over a short row waits for the one before, unless there is another row to work on.
-  if (draft.kernel.reads_back() && !draft.schedule.parallel.empty() && row.extent <= 6 * draft.lanes &&
-      row.extent * draft.work <= max_packed_work / 4 * draft.lanes)
-    draft.schedule.parallel.back().unroll = 2;
+  if (!draft.kernel.reads_back() || draft.schedule.parallel.empty()) return;
+
+  Dimension& rows = draft.schedule.parallel.back();
+  const Traffic& largest = draft.traffic.front();
+  const std::int64_t length = draft.kernel.points(Role::reduced);
+  if (length > row.extent && largest.stride(rows.axes[0]) == row.extent) {
+    // Neighbours share their cache lines, as groups of channels do. Eight at a time halved the time of a
+    // norm.
+    const std::int64_t copies = std::min({4 * cache_line_bytes / (row.extent * largest.element_bytes),
+                                          rows.extent, max_packed_work / 4 / draft.work, std::int64_t{8}});
+    rows.unroll = static_cast<int>(std::bit_floor<unsigned>(std::max<std::int64_t>(copies, 1)));
+  } else if (length <= 6 * draft.lanes && length * draft.work <= max_packed_work / 4 * draft.lanes) {
+    // Each pass over a short row waits for the one before, unless there is another row to work on.
+    rows.unroll = 2;
+  }
 }
 
 void vectorise_across_rows(Draft& draft) {
@@ -75,6 +86,23 @@ void vectorise_across_rows(Draft& draft) {
     columns.unroll = static_cast<int>(ceil_div(columns.extent, columns.width));
   }
   draft.stores = columns.extent == columns.step() ? Stores::in_order : Stores::by_lines;
+}
+
+// As in a matrix product: neighbouring rows are computed together, and share some of their loads. That
+// halved the time of 512 x 256 by 256 x 512.
+void tile_in_registers(Draft& draft) {
+  ir::Schedule& schedule = draft.schedule;
+  const std::size_t beside = schedule.lanes_reduce ? 1 : 2;
+  if (schedule.parallel.size() < beside) return;
+  Dimension& rows = schedule.parallel[schedule.parallel.size() - beside];
+  Dimension& with_lanes = (schedule.lanes_reduce ? schedule.reduced : schedule.parallel).back();
+  constexpr int together = 4;
+  const int copies = together * (schedule.lanes_reduce ? 1 : schedule.reduced.back().width);
+  if (rows.step() > 1 || with_lanes.unroll > 1 || rows.extent < 8 ||
+      copies * draft.work > max_packed_work / 4)
+    return;
+  rows.unroll = together;
+  with_lanes.width = std::min<int>(with_lanes.width, 2 * draft.lanes);
 }
 
 void vectorise(Draft& draft) {
@@ -92,6 +120,7 @@ void vectorise(Draft& draft) {
   } else {
     along ? vectorise_along_rows(draft) : vectorise_across_rows(draft);
   }
+  if (draft.reuses_loads()) return tile_in_registers(draft);
   // The elements of one turn share a division.
   const std::int64_t copies = parallel.empty() ? 1 : along ? parallel.back().step() : parallel.back().unroll;
   if (draft.has(ir::Combiner::moments) && !draft.kernel.scans() && (along || row.width == 1) &&
@@ -134,11 +163,13 @@ void prefetch_along_rows(Draft& draft) {
   const bool gathers_rows = draft.is_indexed_whole(row);
   const bool rereads = draft.kernel.reads_back() || schedule.keep_rows;
   if (!schedule.parallel.empty() && (rereads || (gathers_rows && length <= max_prefetched_row))) {
+    const Dimension& rows = schedule.parallel.back();
+    const std::int64_t turns =
+        ceil_div(gathers_rows ? indexed_ahead : prefetched_elements, length * rows.step());
     // Rows that are packed together are one.
-    const bool in_slabs = schedule.parallel.back().width > 1 && schedule.parallel.size() > 1;
-    draft.prefetch(schedule.parallel.end()[in_slabs ? -2 : -1].axes[0],
-                   ceil_div(gathers_rows ? indexed_ahead : prefetched_elements,
-                            length * schedule.parallel.back().width));
+    if (rows.width > 1 && schedule.parallel.size() > 1)
+      return draft.prefetch(schedule.parallel.end()[-2].axes[0], turns);
+    draft.prefetch(rows.axes[0], turns * rows.step());
   } else if (draft.work >= 10 || (!schedule.parallel.empty() && schedule.parallel.back().width > 1)) {
     draft.prefetch(row.axes[0], prefetched_elements);
   }
@@ -152,7 +183,7 @@ void prefetch_across_rows(Draft& draft) {
   if (columns.axes.size() > 1) return;
   if (row.width > 1) {
     if (row.extent <= 8) draft.prefetch(columns.axes[0], ceil_div(prefetched_elements, row.extent));
-  } else if (!draft.kernel.reads_back()) {
+  } else if (!draft.kernel.reads_back() && (length > max_short_column || columns.extent <= columns.step())) {
     if (draft.work >= 10 && columns.extent <= columns.step())
       draft.prefetch(row.axes[0], prefetched_elements / columns.extent);
   } else if (parallel.size() > 1 && slab <= max_prefetched_slab) {
@@ -169,6 +200,7 @@ void schedule_rows(Draft& draft) {
   vectorise(draft);
   divide_into_tasks(draft);
   draft.schedule.keep_rows = should_keep_rows(draft);
+  if (draft.reuses_loads()) return;
   draft.schedule.lanes_reduce ? prefetch_along_rows(draft) : prefetch_across_rows(draft);
 }
 

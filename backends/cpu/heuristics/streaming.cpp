@@ -31,6 +31,17 @@ std::int64_t alignment_of_rows(const Draft& draft, const Traffic& store) {
   return std::gcd(elements * store.element_bytes, draft.kernel.buffers[store.buffer].alignment);
 }
 
+// Whether each row starts where the one before it ended, or is too long for that to matter.
+bool rows_adjoin(const Draft& draft, const Traffic& store) {
+  const ir::Schedule& schedule = draft.schedule;
+  const Dimension& row = with_lanes(schedule);
+  const Dimension* next = nullptr;
+  for (const auto* side : {&schedule.parallel, &schedule.reduced})
+    for (const Dimension& dimension : *side)
+      if (&dimension != &row && (store.axes & ir::bit(dimension.axes.back())) != 0) next = &dimension;
+  return next == nullptr || row.extent >= min_realigned_row || store.stride(next->axes.back()) == row.extent;
+}
+
 bool can_realign(const Draft& draft, const Traffic& store) {
   const Dimension& row = with_lanes(draft.schedule);
   return draft.stores == Stores::in_order && !draft.kernel.scans() && row.axes.size() == 1 &&
@@ -64,7 +75,7 @@ void choose_streaming(Draft& draft) {
   // bytes off a line took 12 to 17 ms streamed, and 8 to 9 ms through the caches.
   const bool is_one_run = draft.stores == Stores::in_order && large.size() == 1 &&
                           (row.may_change || row.extent % row.width == 0) &&
-                          alignment_of_rows(draft, large[0]) >= 16;
+                          alignment_of_rows(draft, large[0]) >= 16 && rows_adjoin(draft, large[0]);
   if (is_one_run || std::ranges::all_of(large, fills_lines)) {
     draft.schedule.streaming = true;
   } else if (std::ranges::all_of(large, [&](const Traffic& store) { return can_realign(draft, store); })) {

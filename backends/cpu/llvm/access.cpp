@@ -33,7 +33,10 @@ class Accessor : private Access {
     if (has_instruction()) return emit_.CreateMaskedLoad(type_, address(offset), alignment(), mask, zero());
     return emit_.if_else(
         all_lanes_on(), Emitter::Odds::even, [&] { return load_whole(address(offset)); },
-        [&] { return load_lanes(); });
+        [&] {
+          return emit_.if_else(
+              all_lanes_off(), Emitter::Odds::even, [&] { return zero(); }, [&] { return load_lanes(); });
+        });
   }
 
   void store(Value* value) {
@@ -88,6 +91,8 @@ class Accessor : private Access {
   Value* address(Value* index) { return advance(advance(buffer, displacement), index); }
 
   Value* all_lanes_on() { return emit_.CreateIsNull(emit_.CreateNot(emit_.mask_bits(mask))); }
+
+  Value* all_lanes_off() { return emit_.CreateIsNull(emit_.mask_bits(mask)); }
 
   // Marked so that it stays a conditional move.
   Value* choose(Value* condition, Value* wanted, Value* stand_in) {

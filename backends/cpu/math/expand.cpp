@@ -21,6 +21,21 @@ std::optional<Value> expand_cast(Value x, DType to, MathFeatures features) {
   return std::nullopt;
 }
 
+// No processor divides vectors of integers, though LLVM turns a constant divisor into a multiplication. A
+// float with enough bits has a quotient that is never rounded across a whole number.
+std::optional<Value> expand_integer(Op op, Value a, Value b) {
+  const auto [dtype, lanes] = a.type();
+  if ((op != Op::div && op != Op::rem) || lanes == 1 || ir::bits_of(dtype) > 32) return std::nullopt;
+  const std::vector<ir::Instr>& instrs = b.program().instrs;
+  const ir::Instr& divisor = instrs[b.id()];
+  if (divisor.code == ir::Code::splat && instrs[divisor.operands[0]].code == ir::Code::constant)
+    return std::nullopt;
+  const DType real = ir::bits_of(dtype) == 32 ? DType::float64 : DType::float32;
+  const DType whole = dtype == DType::uint32 ? DType::uint32 : DType::int32;
+  const Value quotient = cast(cast(cast(a, real) / cast(b, real), whole), dtype);
+  return op == Op::div ? quotient : a - quotient * b;
+}
+
 bool is_negated_magnitude(const math::Program& program, ir::InstrId id) {
   const auto is = [&](ir::InstrId each, Op op) {
     return program.instrs[each].code == ir::Code::op && program.instrs[each].op == op;
@@ -30,9 +45,10 @@ bool is_negated_magnitude(const math::Program& program, ir::InstrId id) {
 
 // Emits what replaces `instr`, unless the processor can run it as it is.
 std::optional<Value> expand(math::Program& program, const ir::Instr& instr, MathFeatures features) {
-  if (instr.code != ir::Code::op || !ir::is_float(instr.type.dtype)) return std::nullopt;
+  if (instr.code != ir::Code::op) return std::nullopt;
   const Value a(program, instr.operands.front());
   const Value b(program, instr.operands.back());
+  if (!ir::is_float(instr.type.dtype)) return expand_integer(instr.op, a, b);
   switch (instr.op) {
     case Op::cast: return expand_cast(a, instr.type.dtype, features);
     case Op::rem: return fmod(a, b);

@@ -13,7 +13,7 @@ struct MathFeatures {
 };
 
 // The same loops without rsqrt, the transcendental operators, float pow and rem, casts to and from bfloat16,
-// or whatever else `features` lacks.
+// most division of integer vectors, or whatever else `features` lacks.
 ir::Loops expand_math(const ir::Loops& loops, MathFeatures features);
 
 }  // namespace sinter::cpu

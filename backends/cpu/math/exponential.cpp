@@ -163,7 +163,8 @@ Value erf(Value x) {
   const double shifter = x.format().shifter + x.format().bias;
   const Value biased = mad(slope, magnitude, shifter);
   const Value r = mad(slope, magnitude, shifter - biased), power = power_of_two(biased);
-  return copysign(mad(exp2_slope(r), r * power, power - 1), x);
+  const Value positive = mad(exp2_slope(r), -(r * power), 1 - power);
+  return from_bits(to_bits(positive) | (to_bits(x) ^ to_bits(abs(x))));
 }
 
 }  // namespace sinter::cpu::math

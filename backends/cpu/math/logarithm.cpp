@@ -57,7 +57,8 @@ Value log_tail(Value f) {
 // `result` where x is positive and finite, and the logarithm of x in any base elsewhere.
 Value with_special_values(Value x, Value result) {
   // Infinity and NaN alone are not far below any logarithm after this.
-  const Value lowered = x - (x.is_double() ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max());
+  const Value lowered =
+      x - (x.is_double() ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max());
   const Value unless_negative = select(x == 0, -infinity, at_least(lowered, result));
   return from_bits(select(x < 0, -1, to_bits(unless_negative)));
 }
@@ -66,7 +67,8 @@ Value with_special_values(Value x, Value result) {
 
 Value log(Value x) {
   const auto [e, f] = decompose(x);
-  return with_special_values(x, mad(e, ln2, f + log_tail(f)));
+  const Value fraction = x.is_double() ? f + log_tail(f) : mad(f * f, polynomial(f, fits::log_32), f);
+  return with_special_values(x, mad(e, ln2, fraction));
 }
 
 Value log2(Value x) {

@@ -72,7 +72,7 @@ Value patch(Value value, Value condition, Op op, std::initializer_list<Value> op
 }
 
 Value polynomial(Value x, std::span<const double> coefficients) {
-  if (coefficients.size() < 8) return horner(x, coefficients, 1);
+  if (coefficients.size() < 9) return horner(x, coefficients, 1);
   // Even and odd powers as two chains, for half the latency. The lowest term decides the rounding error, and
   // is added last.
   const Value square = x * x;
