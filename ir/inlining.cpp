@@ -156,7 +156,7 @@ class RootChooser {
                            static_cast<double>(node.points());
       cone.gathers_elements |= part.gathers_elements;
       cone.size += part.size;
-      cone.work += part.work;
+      if (elements > 1) cone.work += part.work;  // a scalar is computed once
       cone.bytes += part.bytes * share;
       cone.valid_until = std::min(cone.valid_until, part.valid_until);
       cone.ends_reduction |= part.ends_reduction && graph_.elements(source) == graph_.elements(id);
