@@ -19,16 +19,15 @@ Prefetcher::Prefetcher(Workbench& bench, Evaluator& evaluator) : bench_(bench), 
     const Stream stream{static_cast<int>(value.number), &value.index};
     if (kernel.indices.is_indirect(value.index)) {
       add_indirect(stream, value.inputs);
-    } else if (value.index.coefficient(bench.schedule.prefetch_axis) != 0) {
-      direct_.push_back(stream);
+    } else {
+      add_direct(stream);
     }
   }
   // A CPU's store that goes through the caches first reads its line.
   for (const Store& store : kernel.stores)
     if (bench.nest.threads == 1 && !bench.schedule.streaming && !store.update &&
-        !kernel.indices.is_indirect(store.index) &&
-        store.index.coefficient(bench.schedule.prefetch_axis) != 0)
-      direct_.push_back({store.buffer, &store.index});
+        !kernel.indices.is_indirect(store.index))
+      add_direct({store.buffer, &store.index});
   if (kernel.scatters()) {
     const Store& store = kernel.stores.front();
 
@@ -38,6 +37,20 @@ Prefetcher::Prefetcher(Workbench& bench, Evaluator& evaluator) : bench_(bench), 
   }
   std::ranges::sort(addresses_.values);
   addresses_.values.erase(std::ranges::unique(addresses_.values).begin(), addresses_.values.end());
+}
+
+// A stencil's neighbours in a row are one stream.
+void Prefetcher::add_direct(const Stream& stream) {
+  const Kernel& kernel = bench_.kernel;
+  const int bytes = bytes_of(kernel.buffers[stream.buffer].dtype);
+  const auto is_beside = [&](const Stream& other) {
+    const Index gap = *other.index - *stream.index;
+    return other.buffer == stream.buffer && gap.is_constant() &&
+           std::abs(gap.constant) * bytes < cache_line_bytes;
+  };
+  if (stream.index->coefficient(bench_.schedule.prefetch_axis) != 0 &&
+      std::ranges::none_of(direct_, is_beside))
+    direct_.push_back(stream);
 }
 
 void Prefetcher::add_indirect(const Stream& stream, SmallVector<ValueId, 4> inputs) {

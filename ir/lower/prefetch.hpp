@@ -19,6 +19,7 @@ class Prefetcher {
     ValueId condition = always;
   };
 
+  void add_direct(const Stream& stream);
   void add_indirect(const Stream& stream, SmallVector<ValueId, 4> inputs);
   Index in_memory_order(const Stream& stream, const Point& point, const Index& index) const;
   void emit(const Site& site);

@@ -141,7 +141,7 @@ int Draft::cost_of_access(const Traffic& access, const Dimension& along, const D
   if (access.is_indirect) return 2 * lanes;
   if (access.stride(other.axes[0]) == 1 && packable(other)) return other.extent <= 8 ? 3 : 6;
   if (!access.is_store && stride > 0 && stride <= max_shuffled_stride) return static_cast<int>(stride);
-  if (access.stride(other.axes[0]) == 1 && other.extent <= 4 * lanes) return 10;
+  if (access.stride(other.axes[0]) == 1 && other.extent <= 4 * lanes) return lanes * 5 / 4;
   return 4 * lanes;
 }
 

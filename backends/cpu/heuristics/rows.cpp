@@ -51,6 +51,8 @@ void transpose_in_registers(Draft& draft, Dimension& with_lanes, Dimension& othe
   }
   // Two registers took a softmax of rows of 10 from 7.4 ms to 6.2.
   with_lanes.width = other.width * draft.work <= max_packed_work / 2 ? 2 * draft.lanes : draft.lanes;
+  // A loop has a line of each row open at once: 32 rows of 17 took 1.6 times as long as 16.
+  if (other.width < other.extent) with_lanes.width = std::min(with_lanes.width, std::max(draft.lanes, 16));
   draft.schedule.tail = ir::Tail::scalar;
 }
 

@@ -117,20 +117,31 @@ class Printer {
 
   Value* combine_masks(const Instr& instr, unsigned width) {
     llvm::SmallVector<Value*> operands;
-    for (const InstrId operand : instr.operands) {
-      Value* const bools = value(operand);
-      Value* const lasting = values_[operand].lasting;
-      operands.push_back(lasting != nullptr
-                             ? emit_.CreateSExtOrTrunc(lasting, bools->getType()->getWithNewBitWidth(width))
-                             : emit_.opaque(lasting_form(bools, width)));
-    }
+    for (const InstrId operand : instr.operands) operands.push_back(wide_mask(operand, width));
     return emit_op(emit_, instr.op, DType::bool_, instr.type, operands);
+  }
+
+  Value* wide_mask(InstrId id, unsigned width) {
+    if (const Instr& instr = loops_.instrs[id]; instr.code == Code::splat)
+      return emit_.opaque(emit_.splat(lasting_form(value(instr.operands[0]), width), instr.type.lanes));
+    Value* const bools = value(id);
+    Value* const lasting = values_[id].lasting;
+    return lasting != nullptr ? emit_.CreateSExtOrTrunc(lasting, bools->getType()->getWithNewBitWidth(width))
+                              : emit_.opaque(lasting_form(bools, width));
+  }
+
+  // One condition for all lanes is spread at the width of what it chooses.
+  bool selects_whole_vector(const Instr& instr) const {
+    return instr.code == Code::op && instr.op == ir::Op::select && instr.type.dtype != DType::bool_ &&
+           loops_.instrs[instr.operands[0]].code == Code::splat && values_[instr.operands[0]].mask_width != 0;
   }
 
   Value* compute(const Instr& instr) {
     if (instr.code == Code::load) return emit_load(emit_, access(instr));
     llvm::SmallVector<Value*> operands;
     for (const InstrId operand : instr.operands) operands.push_back(value(operand));
+    if (selects_whole_vector(instr))
+      operands[0] = emit_.CreateIsNeg(wide_mask(instr.operands[0], ir::bits_of(instr.type.dtype)));
     switch (instr.code) {
       case Code::constant: return emit_.constant(instr.type, instr.immediate);
       case Code::argument: return word(emit_.type(instr.type), instr.immediate);
@@ -156,8 +167,10 @@ class Printer {
     if (instr.code == Code::op && info(instr.op).rule == ir::TypeRule::compare) {
       return ir::bits_of(type_of(instr.operands[0]).dtype);
     }
-    if (instr.code == Code::op && values_[instr.operands[0]].mask_width != 0) {
-      return values_[instr.operands[0]].mask_width;
+    if (instr.code == Code::op) {
+      for (const InstrId operand : instr.operands)
+        if (values_[operand].mask_width != 0 && loops_.instrs[operand].code != Code::splat)
+          return values_[operand].mask_width;
     }
     return std::clamp(8 * isa.unit.bytes / instr.type.lanes, 8, 64);
   }
