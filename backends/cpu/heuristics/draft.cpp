@@ -186,6 +186,8 @@ std::int64_t Draft::cut_rows(std::int64_t chunk) {
 }
 
 void Draft::prefetch(int axis, std::int64_t distance) {
+  // What is this small is likely to be in a cache already, and was 4% slower with prefetching.
+  if (traffic.front().bytes <= 1 << 20 && std::ranges::none_of(traffic, &Traffic::is_indirect)) return;
   schedule.prefetch_axis = axis;
   schedule.prefetch_distance = distance;
 }

@@ -1,6 +1,8 @@
 // Kernels with no reduced axis.
 #include "backends/cpu/heuristics/draft.hpp"
 
+#include <bit>
+
 namespace sinter::cpu::heuristics {
 namespace {
 
@@ -20,14 +22,19 @@ void transposing(Draft& draft, int across, int inner) {
   const bool is_cheap = draft.work * 16 <= max_packed_work / 2;
   rows.width = static_cast<int>(std::min<std::int64_t>(rows.extent, is_cheap ? std::max(16 / bytes, 8) : 4));
   columns.width = is_cheap ? std::max(draft.lanes, std::min(draft.unit.bytes / bytes, 32)) : draft.lanes;
+  columns.width =
+      std::min<int>(columns.width, std::bit_floor<unsigned>(std::clamp<std::int64_t>(columns.extent, 4, 64)));
   // A few long rows are better written through the caches: 32 of them took 4.4 ms so, and 5.5 ms streamed.
-  if (is_cheap && rows.extent > 64) {
+  if (is_cheap && rows.extent > 64 && columns.extent * bytes >= cache_line_bytes) {
     columns.unroll = std::max(cache_line_bytes / bytes / columns.width, 1);
     draft.stores = Stores::by_lines;
   }
-  // A large transpose is worth a binary of its own, in which ragged edges are vectors too.
-  if (draft.kernel.points(Role::parallel) >= 1 << 20) rows.may_change = columns.may_change = false;
   draft.schedule.tail = ir::Tail::scalar;
+  // Only a large transpose is worth a binary of its own, in which ragged edges are vectors too.
+  const bool is_large = draft.kernel.points(Role::parallel) >= 1 << 20;
+  rows.may_change = !is_large && rows.extent > rows.width;
+  columns.may_change = !is_large && columns.extent > 4 * columns.step();
+  if (!is_large) return fill(draft.schedule.parallel, draft.task_points());
 
   // Each column of a tile holds a line in the cache, so they are few unless something is read along them.
   const bool reads_along = std::ranges::any_of(draft.traffic, [&](const Traffic& access) {

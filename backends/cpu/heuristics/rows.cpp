@@ -71,10 +71,15 @@ void vectorise_along_rows(Draft& draft) {
     const std::int64_t copies = std::min({4 * cache_line_bytes / (row.extent * largest.element_bytes),
                                           rows.extent, max_packed_work / 4 / draft.work, std::int64_t{8}});
     rows.unroll = static_cast<int>(std::bit_floor<unsigned>(std::max<std::int64_t>(copies, 1)));
-  } else if (length <= 6 * draft.lanes && length * draft.work <= max_packed_work / 4 * draft.lanes) {
-    // Each pass over a short row waits for the one before, unless there is another row to work on.
-    rows.unroll = 2;
+    return;
   }
+  // Each pass over a short row waits for the one before, unless there are other rows to work on. A norm of 48
+  // bfloat16 took half the time with four, but float32 is nearer to the memory's speed and gains only with
+  // two.
+  const bool is_narrow = largest.element_bytes < 4;
+  if (length > (is_narrow ? 32 : 12) * draft.lanes || draft.work > 64) return;
+  rows.unroll = is_narrow ? 4 : 2;
+  row.width = std::min(row.width, 8 / rows.unroll * draft.lanes);
 }
 
 void vectorise_across_rows(Draft& draft) {
@@ -123,10 +128,10 @@ void vectorise(Draft& draft) {
     along ? vectorise_along_rows(draft) : vectorise_across_rows(draft);
   }
   if (draft.reuses_loads()) return tile_in_registers(draft);
-  // The elements of one turn share a division.
+  // The elements of one turn share a division, or the exponential that rescales their state.
   const std::int64_t copies = parallel.empty() ? 1 : along ? parallel.back().step() : parallel.back().unroll;
-  if (draft.has(ir::Combiner::moments) && !draft.kernel.scans() && (along || row.width == 1) &&
-      row.extent >= 16 * row.width && copies * draft.work <= 64) {
+  if ((draft.has(ir::Combiner::moments) || draft.has(ir::Combiner::logsumexp)) && !draft.kernel.scans() &&
+      (along || row.width == 1) && row.extent >= 16 * row.width && copies * draft.work <= 128) {
     Dimension& with_lanes = along ? row : parallel.back();
     with_lanes.width = std::min<int>(with_lanes.width, 2 * draft.lanes);
     row.unroll = 4;
@@ -163,7 +168,7 @@ void prefetch_along_rows(Draft& draft) {
   const Dimension& row = schedule.reduced.back();
   const std::int64_t length = draft.kernel.points(Role::reduced);
   const bool gathers_rows = draft.is_indexed_whole(row);
-  const bool rereads = draft.kernel.reads_back() || schedule.keep_rows;
+  const bool rereads = (draft.kernel.reads_back() || schedule.keep_rows) && length <= max_kept_elements;
   if (!schedule.parallel.empty() && (rereads || (gathers_rows && length <= max_prefetched_row))) {
     const Dimension& rows = schedule.parallel.back();
     const std::int64_t turns =
