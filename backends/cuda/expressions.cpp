@@ -135,6 +135,8 @@ std::string atomic_operation(Op op, DType dtype, Operands x, Prelude& prelude) {
     return fmt::format("atomicAdd((u64*)({}), u64({}))", x[0], x[1]);
   if (op == Op::add) return call("atomicAdd", x);
   if (op != Op::mul && ir::is_integer(dtype)) return call(op == Op::min ? "atomicMin" : "atomicMax", x);
+  if (op != Op::mul && dtype == DType::float32)
+    return call(fmt::format("{}<{}>", prelude.function("atomic_extreme_f32"), op == Op::max), x);
   const std::string changed = operation(op, dtype, dtype, std::array{from_bits(dtype, "old"), x[1]}, prelude);
   return fmt::format("{0}((u{1}*)({2}), [=](u{1} old) {{ return {3}; }})", prelude.function("atomic_change"),
                      ir::bits_of(dtype), x[0], to_bits(dtype, changed));

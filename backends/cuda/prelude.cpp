@@ -77,6 +77,29 @@ inline Float power(Float x, Float y) {
   asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(erfc));
   return a < 0.7f ? fmaf(near, x, x) : copysignf(1.0f - erfc, x);
 })"},
+    // A quotient corrected once by a correctly rounded reciprocal is itself correctly rounded (Markstein), if
+    // nothing overflows or comes near underflow. One test covers all lanes, where `/` branches for each.
+    Definition{"divide_f32", R"(__noinline__ f32 divide_rarely(f32 x, f32 y) { return x / y; }
+
+template <int count>
+inline Words<f32, count> divide_f32(const Words<f32, count>& x, f32 y) {
+  const f32 size = fabsf(y), sign = copysignf(1.0f, y), reciprocal = 1.0f / size;
+  Words<f32, count> quotients;
+  f32 nan_if_overflowed = 0.0f;
+  u32 least = ~0u;  // of twice the bits less one, in which zero is greatest
+#pragma unroll
+  for (int i = 0; i < count; ++i) {
+    const f32 a = x.word[i] * sign, near = a * reciprocal;
+    quotients.word[i] = fmaf(-fmaf(size, near, -a), reciprocal, near);
+    nan_if_overflowed = fmaf(quotients.word[i], 0.0f, nan_if_overflowed);
+    least = min(least, 2 * __float_as_uint(a) - 1);
+  }
+  if (size >= 0x1p-40f & size <= 0x1p40f & least >= 2 * __float_as_uint(0x1p-60f) & nan_if_overflowed == 0.0f)
+    return quotients;
+#pragma unroll
+  for (int i = 0; i < count; ++i) quotients.word[i] = divide_rarely(x.word[i], y);
+  return quotients;
+})"},
     Definition{"log2_f64", R"(inline f64 log2_f64(f64 x) {
   i32 exponent;
   return frexp(x, &exponent) == 0.5 ? exponent - 1 : log2(x);
@@ -125,6 +148,18 @@ inline void atomic_add_f32(f32* to, f32 x, f32 y, f32 z, f32 w) {
   atomic_add_f32(to + 2, z);
   atomic_add_f32(to + 3, w);
 #endif
+})"},
+    // Floats of one sign are ordered as their bits are. The NaN that is written beats all that follow it.
+    Definition{"atomic_extreme_f32", R"(template <bool greatest>
+inline void atomic_extreme_f32(f32* to, f32 x) {
+  const f32 old = *(volatile f32*)to;
+  if (old != old | (greatest ? x <= old : x >= old)) return;
+  const i32 bits = x != x ? (greatest ? 0x7fffffff : -1) : __float_as_int(x);
+  if (bits >= 0) {
+    greatest ? atomicMax((i32*)to, bits) : atomicMin((i32*)to, bits);
+  } else {
+    greatest ? atomicMin((u32*)to, u32(bits)) : atomicMax((u32*)to, u32(bits));
+  }
 })"},
     // A minimum, maximum or product that leaves an old value as it is leaves the later ones too.
     Definition{"atomic_change", R"(template <class Bits, class Change>

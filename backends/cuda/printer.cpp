@@ -71,7 +71,9 @@ class Printer {
       case Code::thread: return {define(0, "threadIdx.x")};
       case Code::lane: return each_lane([](int lane) { return fmt::to_string(lane); });
       case Code::splat: return each_lane([&](int lane) { return operand(0, lane); });
-      case Code::op: return instr.op == ir::Op::cast && ir::is_narrow_float(dtype) ? narrow() : compute();
+      case Code::op:
+        if (instr.op == ir::Op::cast && ir::is_narrow_float(dtype)) return narrow();
+        return lanes_share_divisor() ? divide() : compute();
       case Code::shuffle: return shuffle();
       case Code::patch: internal_error("a GPU kernel calls the C library");
       case Code::load:
@@ -99,6 +101,18 @@ class Printer {
       for (int i = 0; i < std::ssize(operands); ++i) operands[i] = operand(i, lane);
       return define(lane, operation(instr().op, from, instr().type.dtype, operands, prelude_));
     });
+  }
+
+  bool lanes_share_divisor() const {
+    return instr().op == ir::Op::div && instr().type.dtype == DType::float32 && instr().type.lanes >= 4 &&
+           loops_.instrs[instr().operands[1]].code == Code::splat;
+  }
+
+  Lanes divide() {
+    const std::string quotients = fmt::format("w{}", id_);
+    line("const auto {} = {}<{}>({{{{{}}}}}, {});", quotients, prelude_.function("divide_f32"),
+         instr().type.lanes, fmt::join(values_[instr().operands[0]], ", "), operand(1));
+    return each_lane([&](int lane) { return define(lane, fmt::format("{}.word[{}]", quotients, lane)); });
   }
 
   // One instruction rounds two lanes, and packs them as a store wants them.

@@ -2,6 +2,9 @@
 // are checked only on a GPU; test/ir runs the same forms small.
 #include "test/support/plans.hpp"
 
+#include <bit>
+#include <cmath>
+
 namespace test {
 namespace {
 
@@ -76,6 +79,36 @@ TEST_CASE("threads take squares of all pairs", "[tiles]") {
   const std::int64_t features = GENERATE(3, 16);
   check_form("unroll 4", int16, {731, features},
              [&](const auto& x) { return row_sums(reshape(x, {731, 1, features}) * slice(x, 0, 2)); });
+}
+
+TEST_CASE("lanes that share a divisor round as a division does", "[tiles]") {
+  constexpr std::int64_t rows = 4096, length = 1024;
+  std::mt19937 random(9);
+  const std::vector<Real> special = special_values(float32);
+  // Half of the rows keep to moderate exponents, so that whole vectors take the short way.
+  const auto draw = [&](bool is_moderate) {
+    if (random() % 64 == 0)
+      return is_moderate ? (random() % 2 == 0 ? 0.0F : -0.0F)
+                         : static_cast<float>(special[random() % special.size()]);
+    const auto bits = static_cast<std::uint32_t>(random() | (random() % 8 == 0 ? 0x7ffff0 : 0));
+    return std::bit_cast<float>(is_moderate ? (bits & 0x9fffffffU) + (96U << 23U) : bits);
+  };
+  std::vector<float> dividends, divisors;
+  for (std::int64_t i = 0; i < rows * length; ++i) dividends.push_back(draw(i / length % 2 == 0));
+  for (std::int64_t row = 0; row < rows; ++row) divisors.push_back(draw(row % 4 < 3));
+  on_each_fast_device([&](const Place& place) {
+    const Tensor quotients =
+        (floats(dividends, {rows, length}, place) / floats(divisors, {rows, 1}, place)).to(sn::Device::cpu());
+    const float* const got = quotients.data<float>();
+    std::int64_t wrong = 0;
+    for (std::int64_t i = 0; i < rows * length; ++i) {
+      const float expected = dividends[i] / divisors[i / length];
+      wrong += std::isnan(expected)
+                   ? !std::isnan(got[i])
+                   : std::bit_cast<std::uint32_t>(got[i]) != std::bit_cast<std::uint32_t>(expected);
+    }
+    CHECK(wrong == 0);
+  });
 }
 
 TEST_CASE("a small target is updated in shared memory", "[tiles]") {

@@ -123,7 +123,8 @@ void schedule_columns(Draft& draft) {
     if (draft.is_tailored()) {
       const int wanted = draft.unroll_for(strip.width, 128, strip.width * draft.element_bytes >= 8 ? 8 : 16);
       const std::int64_t share = ceil_div(column.extent, column.threads);
-      column.unroll = static_cast<int>(ceil_div(share, ceil_div(share, wanted)));
+      // The outermost axis is often a batch size, and all of those should share their code.
+      column.unroll = draft.parallel.size() == 1 && share > 4 ? wanted : even_unroll(share, wanted, wanted);
     }
   }
   if (vectors >= 4 * threads_to_fill && column.extent <= 8 && !kernel.scans())

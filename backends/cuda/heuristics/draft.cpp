@@ -12,6 +12,10 @@ int power_of_two_at_least(std::int64_t count, int limit) {
   return static_cast<int>(std::bit_ceil<std::uint64_t>(std::clamp<std::int64_t>(count, 1, limit)));
 }
 
+int even_unroll(std::int64_t share, int usual, int most) {
+  return share / 8 > usual ? usual : static_cast<int>(ceil_div(share, ceil_div(share, most)));
+}
+
 Draft::Draft(const ir::Kernel& kernel, int architecture)
     : kernel(kernel),
       has_clusters(architecture >= 90),

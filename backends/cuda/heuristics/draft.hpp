@@ -33,6 +33,9 @@ inline constexpr std::int64_t min_tailored_points = 1 << 20;
 
 int power_of_two_at_least(std::int64_t count, int limit);
 
+// Cuts a thread's share into turns of about the usual size, with little left over in the last.
+int even_unroll(std::int64_t share, int usual, int most);
+
 struct Draft {
   Draft(const ir::Kernel& kernel, int architecture);
 

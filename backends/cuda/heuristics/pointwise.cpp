@@ -12,6 +12,15 @@ constexpr std::int64_t max_staged_side = 128;
 // transpose of 65729 x 1021 in bfloat16 took 123 us so, and 160 us with a quarter of it.
 constexpr std::int64_t long_stretch_bytes = 512;
 
+// Only a float32 addition has an atomic form for vectors. For the others, neighbours in a row of the target
+// go to neighbouring threads.
+bool updates_rows_by_element(const Draft& draft) {
+  if (!draft.schedule.atomic) return false;
+  const ir::Store& store = draft.kernel.stores.front();
+  return store.index.coefficient(draft.parallel.back()) == 1 &&
+         (store.update != ir::Combiner::sum || draft.kernel.buffers[store.buffer].dtype != DType::float32);
+}
+
 void all_as_one(Draft& draft) {
   Dimension all = dimension_of(draft.kernel, draft.parallel);
   all.width = draft.vector_width(draft.parallel, true);
@@ -21,6 +30,7 @@ void all_as_one(Draft& draft) {
            draft.extent(all.axes.back()) % all.width != 0;
   };
   if (std::ranges::count_if(draft.traffic, is_gathered) > 1) all.width = std::min(all.width, 4);
+  if (updates_rows_by_element(draft)) all.width = 1;
   all.threads = block_threads;
   // One full vector for each thread is enough: a rope took 92 us so, and 95 us with two.
   const bool is_full = all.width * draft.element_bytes >= access_bytes && !draft.schedule.atomic;

@@ -55,7 +55,6 @@ bool by_staging(Draft& draft, Dimension row, Dimension rows) {
   const std::int64_t most =
       std::clamp<std::int64_t>(2 * max_thread_work / draft.work, 4, draft.element_bytes == 1 ? 32 : 24);
   row.threads = power_of_two_at_least(ceil_div(row.extent, most), ir::warp_size);
-
   row.unroll = static_cast<int>(ceil_div(row.extent, row.threads * row.width));
   if (row.unroll * row.width > most) return false;
   const std::int64_t wanted = std::min<std::int64_t>(most, 32 / draft.element_bytes);
@@ -139,13 +138,6 @@ void hold(const Draft& draft, Dimension& row, int unroll) {
   }
 }
 
-// In turns of one size, with little left over in the last.
-void stream(Dimension& row, int unroll) {
-  const std::int64_t vectors = ceil_div(row.extent, row.width), share = ceil_div(vectors, row.threads);
-  row.unroll =
-      share > 8 * unroll ? unroll : static_cast<int>(ceil_div(share, ceil_div(share, unroll + unroll / 2)));
-}
-
 // A few long rows keep enough memory in flight only if each has a cluster, and fetches ahead.
 void share_scan(Draft& draft, Dimension& row, std::int64_t rows) {
   if (rows < min_scanned_rows || rows >= blocks_to_fill / 2 || row.extent < 8 * row.step() ||
@@ -165,6 +157,13 @@ void schedule_rows(Draft& draft) {
   if (draft.parallel.empty() && !kernel.reads_back()) return whole_array(draft);
   Dimension row = dimension_of(kernel, draft.reduced), rows = dimension_of(kernel, draft.parallel);
   row.width = draft.vector_width(draft.reduced);
+  // Bytes too are best stored 16 at a time: quantising 16384 x 4096 took 82 us so, and 87 us with 8.
+  const auto stores_bytes = [&](const Traffic& access) {
+    return access.is_store && access.element_bytes == 1 && draft.is_large(access);
+  };
+  if (row.width == 8 && row.extent % 16 == 0 && row.extent >= 256 &&
+      std::ranges::any_of(draft.traffic, stores_bytes))
+    row.width = 16;
   if (kernel.crosses()) return crossing(draft, row, rows);
   if (by_squares(draft, row) || by_staging(draft, row, rows)) return;
   realign(draft, row);
@@ -174,13 +173,19 @@ void schedule_rows(Draft& draft) {
       draft.work * row.width > max_thread_work ? 1 : std::max(draft.unroll_for(row.width, 32, 16), 4);
   // Where there are threads enough, 32 bytes each run as fast as 64 and compile in 81 ms, not 94.
   const int vectors_each =
-      kernel.reads_back() ? std::min(unroll, std::max(32 / (row.width * draft.element_bytes), 2)) : unroll;
+      kernel.reads_back()
+          ? std::min(unroll, std::max(32 / (row.width * draft.element_bytes), row.width < 16 ? 2 : 1))
+          : unroll;
   row.threads = std::max(power_of_two_at_least(vectors, 8),
                          power_of_two_at_least(ceil_div(vectors, vectors_each), block_threads));
   if (draft.schedule.row_start) row.threads = std::max(row.threads, row.width);
 
-  kernel.reads_back() ? hold(draft, row, unroll) : stream(row, unroll);
-  if (kernel.scans() && !kernel.reads_back()) share_scan(draft, row, rows.extent);
+  if (kernel.reads_back()) {
+    hold(draft, row, unroll);
+  } else {
+    row.unroll = even_unroll(ceil_div(vectors, row.threads), unroll, unroll * 3 / 2);
+    if (kernel.scans()) share_scan(draft, row, rows.extent);
+  }
 
   if (!draft.parallel.empty()) {
     rows.threads = std::max<int>(block_threads / 2 / row.threads, 1);
