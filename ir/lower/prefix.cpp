@@ -103,10 +103,12 @@ class Scanner {
     auto board = boards.begin();
     for (Run& run : runs_) {
       State before = empty_;
-      run.total = team_.fetch(*board, 0, run.total);
+      // Combining may give lanes to a part that was published without them.
+      const State published = run.total;
+      run.total = team_.fetch(*board, 0, published);
       for (int other = 1; other < team_.warps; ++other) {
         before = select(bench_.indices.nonnegative(warp - other), run.total, before);
-        run.total = accumulate(combiner_, run.total, team_.fetch(*board, other, run.total));
+        run.total = accumulate(combiner_, run.total, team_.fetch(*board, other, published));
       }
       run.before = run.before ? accumulate(combiner_, before, *run.before) : before;
       ++board;

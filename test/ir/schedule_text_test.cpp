@@ -10,6 +10,8 @@
 #include "test/support/catch.hpp"
 #include "test/support/random_schedules.hpp"
 
+#include <cmath>
+
 namespace sinter::ir {
 namespace {
 
@@ -76,6 +78,26 @@ TEST_CASE("Any schedule that passes the check agrees with the plain one", "[sche
       REQUIRE((graph.run(design) == graph.run(plain)));
     }
   }
+}
+
+// Its state starts with a part that is the same in every lane.
+TEST_CASE("Warps that have lanes can share a scan of exponentials", "[schedule]") {
+  Graph graph;
+  const NodeId x = graph.add({.kind = NodeKind::input, .alignment = 16, .extents = {std::int64_t{64} * 8}});
+  graph.outputs = {graph.add({.kind = NodeKind::scan,
+                              .combiner = Combiner::logsumexp,
+                              .number = 1,
+                              .extents = {64, 8},
+                              .operands = {{x, 0, {8, 1}}}})};
+  const auto choose = [](const KernelReport&) { return "parallel: threads 32 lanes 2; reduce: threads 4"; };
+  const auto [slots, kernels] = runtime::design(graph, 1, Scheduled(plain, cuda::limits(90)),
+                                                {.schedule = choose}, runtime::Workers({}));
+  alignas(fresh_alignment) std::array<std::array<float, 512>, 2> arrays{};
+  std::vector<std::uint64_t> words;
+  for (const int slot : kernels.at(0).slots) words.push_back(runtime::word_of(arrays.at(slot).data()));
+  cpu::interpret(kernels[0].loops, words, kernels[0].blocks);
+  for (std::size_t i = 0; i < arrays[1].size(); ++i)
+    REQUIRE(std::abs(arrays[1][i] - std::log(i % 8 + 1)) < 1e-6);
 }
 
 TEST_CASE("The tuner's candidates are few, and agree with the plain schedule", "[schedule]") {
