@@ -33,6 +33,7 @@ class RandomSchedules {
     if (for_gpu_ && one_in(3)) return text + "staged";
     text += pick<std::string>({"", "tail peeled;", "tail scalar;"});
     for (const char* flag : {"streaming;", "streaming loads;"}) text += one_in(4) ? flag : "";
+    if (!for_gpu_ && one_in(4)) text += "realigned;";
     if (!axes[1].empty() && one_in(2)) {
       text += for_gpu_ ? "realigned;"
               : lanes_reduce
@@ -50,7 +51,7 @@ class RandomSchedules {
   // Plans again and again, each time with a new schedule in place of the one that was refused.
   Texts until_legal(const std::function<void(const Chooser&)>& plan) {
     Texts texts;
-    while (true) {
+    for (int attempts_left = 2000;; --attempts_left) {
       try {
         plan([&](const sinter::KernelReport& kernel) {
           const auto [entry, is_new] = texts.try_emplace(key_of(kernel));
@@ -61,7 +62,7 @@ class RandomSchedules {
         const auto was_refused = [&](const auto& entry) {
           return std::string(error.what()).starts_with("schedule \"" + entry.second + '"');
         };
-        if (std::erase_if(texts, was_refused) == 0) throw;
+        if (std::erase_if(texts, was_refused) == 0 || attempts_left == 0) throw;
       }
     }
   }
