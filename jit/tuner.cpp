@@ -77,9 +77,11 @@ class Contest {
     time(*best, 1);
     repeats_ = static_cast<int>(std::clamp(shortest_run / std::max(time(*best, 1), 1e-9), 1.0, max_repeats));
 
-    for (int generation = 0; generation < generations; ++generation)
-      if (Candidate* incumbent = best; (best = race(*incumbent, neighbours_of(*incumbent))) == incumbent)
-        break;
+    for (int generation = 0; generation < generations; ++generation) {
+      Candidate* const winner = race(*best, neighbours_of(*best));
+      if (winner == best) break;
+      best = winner;
+    }
     best->is_chosen = true;
     for (Candidate& candidate : candidates_) {
       candidate.launches = static_cast<int>(candidate.made.kernels.size());
