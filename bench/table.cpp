@@ -57,6 +57,7 @@ void TableReporter::Finalize() {
     print_sweep(device);
     print_baselines_and_latencies(device);
   }
+  print_planning();
 }
 
 double TableReporter::microseconds(const std::string& name) const {
@@ -107,6 +108,14 @@ void TableReporter::print_sweep(const std::string& device) const {
     if (!name.starts_with(device + "/sweep/")) continue;
     fmt::print("{:<60}{:>10.1f} µs{:>8.2f} over the floor\n", name, microseconds(name),
                over_floor(device, name));
+  }
+}
+
+void TableReporter::print_planning() const {
+  for (const std::string& name : order_) {
+    if (!name.starts_with("cpu/planning/")) continue;
+    fmt::print("{:<42}{:>6.1f} ms{:>6.0f} kernels\n", name, microseconds(name) / 1e3,
+               counter(name, "kernels"));
   }
 }
 

@@ -29,6 +29,7 @@ class TableReporter : public benchmark::BenchmarkReporter {
 
   void print_workloads(const std::string& device, const std::string& size) const;
   void print_sweep(const std::string& device) const;
+  void print_planning() const;
   void print_baselines_and_latencies(const std::string& device) const;
 
   std::map<std::string, Measurement> measurements_;
