@@ -148,7 +148,7 @@ TEST_CASE("integers that are divided as floats keep their exact quotient", "[vec
   for (int i = 0; i < 300; ++i) {
     // The largest multiples, and the numbers just below them.
     const std::int64_t divisor = random.between(1, std::max<std::int64_t>(most >> i % 32, 1));
-    dividends.push_back(most / divisor * divisor - i % 2);
+    dividends.push_back(most - most % divisor - i % 2);
     divisors.push_back(divisor);
   }
   const Expr a = input(dtype, dividends), b = input(dtype, divisors);
