@@ -105,12 +105,13 @@ std::vector<Stage> private_copies(const Kernel& scatter, const Schedule& schedul
   element = element + store.index.constant;
   Kernel combining = kernel_over(std::move(axes), {chunks, Role::reduced});
   const Index slot = combining.last_coordinate() * pitch + combining.position(combining.list(Role::parallel));
-  const State total = combining.combine(ValueKind::reduce, combiner, {combining.load(copies, slot)});
-  const Scalar nothing = identity_of(combiner, target.dtype);
+  const Expr own = combining.load(copies, slot);
+  const State total = combining.combine(ValueKind::reduce, combiner, {own});
+  const State is_updated = combining.combine(ValueKind::reduce, Combiner::any, {was_updated(combiner, own)});
+  const Scalar nothing = no_update(combiner, target.dtype);
   const Expr old = combining.load(target, element);
   // Adding nothing would turn -0 into 0.
-  const Expr result = select(total[0] == Expr{&combining, combining.constant(nothing)}, old,
-                             accumulate(combiner, {old}, total)[0]);
+  const Expr result = select(is_updated[0], accumulate(combiner, {old}, total)[0], old);
   combining.stores.push_back({combining.buffer(target), element, result.id});
 
   std::vector<Stage> stages;
@@ -180,6 +181,17 @@ std::vector<Stage> last_wins(const Kernel& scatter, StageBuffers& buffers) {
 }
 
 }  // namespace
+
+Scalar no_update(Combiner combiner, DType dtype) {
+  return combiner == Combiner::sum && is_float(dtype) ? Scalar::of_float(dtype, -0.0)
+                                                      : identity_of(combiner, dtype);
+}
+
+Expr was_updated(Combiner combiner, Expr copy) {
+  if (combiner == Combiner::sum && is_float(copy.dtype()))
+    return (copy != copy.real(0)) | (copy.real(0) < apply(Op::copysign, copy.real(1), copy));
+  return copy != Expr{copy.emitter, copy.emitter->constant(no_update(combiner, copy.dtype()))};
+}
 
 std::int64_t reachable_elements(const Kernel& scatter) {
   return Slots(scatter.indices, scatter.stores.front().index).count();

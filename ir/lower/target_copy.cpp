@@ -1,5 +1,7 @@
 #include "ir/lower/target_copy.hpp"
 
+#include "ir/collisions.hpp"
+
 namespace sinter::ir {
 
 TargetCopy::TargetCopy(Workbench& bench) : bench_(bench) {
@@ -7,9 +9,9 @@ TargetCopy::TargetCopy(Workbench& bench) : bench_(bench) {
   const Store& store = bench.kernel.stores.front();
   const DType dtype = bench.kernel.buffers[store.buffer].dtype;
   reach_ = bench.kernel.indices.range(store.index);
-  nothing_ = {&bench.builder, bench.builder.constant(identity_of(*store.update, dtype))};
+  const Expr nothing{&bench.builder, bench.builder.constant(no_update(*store.update, dtype))};
   shared_ = bench.memory.add_buffer({Space::shared, dtype, reach_.size(), true}, bytes_of(dtype));
-  for_each_element([&](const Site& element) { bench.memory.store(element, nothing_); });
+  for_each_element([&](const Site& element) { bench.memory.store(element, nothing); });
   bench.builder.effect({.code = Code::barrier});
 }
 
@@ -39,8 +41,9 @@ void TargetCopy::finish() {
   bench_.builder.effect({.code = Code::barrier});
   for_each_element([&](const Site& element) {
     const Expr total = bench_.memory.load(element);
-    bench_.memory.update({store.buffer, element.index + reach_.lo, element.mask & (total != nothing_)}, total,
-                         *store.update, false, true);
+    bench_.memory.update(
+        {store.buffer, element.index + reach_.lo, element.mask & was_updated(*store.update, total)}, total,
+        *store.update, false, true);
   });
 }
 

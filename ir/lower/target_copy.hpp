@@ -19,7 +19,7 @@ class TargetCopy {
 
   Workbench& bench_;
   Range reach_;
-  Expr nothing_;
+
   int shared_ = -1;
 };
 

@@ -274,5 +274,20 @@ TEST_CASE("a few updates of a large target touch little else", "[scatter]") {
     CHECK(kernel.bytes_written <= 40);
 }
 
+TEST_CASE("many updates leave a zero its sign only if they would one by one", "[scatter]") {
+  constexpr int updates = 300'000;
+  on_each_fast_device([](const Place& place) {
+    // The first three get +0, numbers that cancel, and -0. The fourth gets nothing.
+    std::vector<float> values;
+    for (int i = 0; i < updates; ++i)
+      values.push_back(std::array{0.0F, i % 2 == 0 ? 1.0F : -1.0F, -0.0F}[i % 3]);
+    const sn::Tensor where = sn::arange(updates, int64, place.device) % 3;
+    const Values got =
+        values_of(index_add(floats({-0.0F, -0.0F, -0.0F, -0.0F}, place), where, floats(values, place)));
+    CHECK(got == Values(4, 0));
+    for (int k = 0; k < 4; ++k) CHECK(std::signbit(got[k]) == (k >= 2));
+  });
+}
+
 }  // namespace
 }  // namespace test
