@@ -127,7 +127,11 @@ bool by_marching(Draft& draft) {
   Dimension steps = dimension_of(draft.kernel, {*axis});
   Dimension plane =
       dimension_of(draft.kernel, {std::ranges::find(draft.parallel, *axis) + 1, draft.parallel.end()});
-  plane.width = draft.vector_width(plane.axes);
+  // Padding gives each lane a condition of its own, and so a load.
+  const bool is_padded = std::ranges::any_of(draft.kernel.values, [&](const ir::Value& value) {
+    return value.kind == ir::ValueKind::nonnegative && (value.axes & ir::bit(plane.axes.back())) != 0;
+  });
+  plane.width = is_padded && draft.element_bytes >= 4 ? 1 : draft.vector_width(plane.axes);
   plane.threads = power_of_two_at_least(ceil_div(plane.extent, plane.width), block_threads);
   while (plane.threads > 64 && round_up(plane.extent, plane.step()) > plane.extent * 9 / 8)
     plane.threads /= 2;

@@ -157,13 +157,6 @@ void schedule_rows(Draft& draft) {
   if (draft.parallel.empty() && !kernel.reads_back()) return whole_array(draft);
   Dimension row = dimension_of(kernel, draft.reduced), rows = dimension_of(kernel, draft.parallel);
   row.width = draft.vector_width(draft.reduced);
-  // Bytes too are best stored 16 at a time: quantising 16384 x 4096 took 82 us so, and 87 us with 8.
-  const auto stores_bytes = [&](const Traffic& access) {
-    return access.is_store && access.element_bytes == 1 && draft.is_large(access);
-  };
-  if (row.width == 8 && row.extent % 16 == 0 && row.extent >= 256 &&
-      std::ranges::any_of(draft.traffic, stores_bytes))
-    row.width = 16;
   if (kernel.crosses()) return crossing(draft, row, rows);
   if (by_squares(draft, row) || by_staging(draft, row, rows)) return;
   realign(draft, row);
@@ -171,11 +164,14 @@ void schedule_rows(Draft& draft) {
   const std::int64_t vectors = ceil_div(row.extent, row.width);
   const int unroll =
       draft.work * row.width > max_thread_work ? 1 : std::max(draft.unroll_for(row.width, 32, 16), 4);
-  // Where there are threads enough, 32 bytes each run as fast as 64 and compile in 81 ms, not 94.
-  const int vectors_each =
-      kernel.reads_back()
-          ? std::min(unroll, std::max(32 / (row.width * draft.element_bytes), row.width < 16 ? 2 : 1))
-          : unroll;
+  // Where there are threads enough, 32 bytes each run as fast as 64 and compile in 81 ms, not 94. That is not
+  // so with results of one byte: quantising 16384 x 4096 took 74 us, and 68 us with 64.
+  const bool stores_bytes = std::ranges::any_of(draft.traffic, [&](const Traffic& access) {
+    return access.is_store && access.element_bytes == 1 && draft.is_large(access);
+  });
+  const int vectors_each = kernel.reads_back() && !stores_bytes
+                               ? std::min(unroll, std::max(32 / (row.width * draft.element_bytes), 2))
+                               : unroll;
   row.threads = std::max(power_of_two_at_least(vectors, 8),
                          power_of_two_at_least(ceil_div(vectors, vectors_each), block_threads));
   if (draft.schedule.row_start) row.threads = std::max(row.threads, row.width);
