@@ -11,7 +11,8 @@ constexpr std::int64_t min_table_bytes = 1 << 20;
 
 }  // namespace
 
-Prefetcher::Prefetcher(Workbench& bench, Evaluator& evaluator) : bench_(bench), evaluator_(evaluator) {
+Prefetcher::Prefetcher(Workbench& bench, Evaluator& evaluator, std::span<const Pass> passes)
+    : bench_(bench), evaluator_(evaluator) {
   const Kernel& kernel = bench.kernel;
   if (bench.schedule.prefetch_distance == 0) return;
   for (const Value& value : kernel.values) {
@@ -37,6 +38,28 @@ Prefetcher::Prefetcher(Workbench& bench, Evaluator& evaluator) : bench_(bench), 
   }
   std::ranges::sort(addresses_.values);
   addresses_.values.erase(std::ranges::unique(addresses_.values).begin(), addresses_.values.end());
+  passes_ = choose_passes(passes);
+}
+
+// With several passes it happens in the second, where memory would otherwise idle. If the first takes nearly
+// as long, each asks for half of the row: the backward pass of a layer norm took 4.6 ms so, rather than 5.7.
+std::span<const Pass> Prefetcher::choose_passes(std::span<const Pass> passes) const {
+  if (passes.size() <= 2) return passes.first(1);
+  const Kernel& kernel = bench_.kernel;
+  const auto work = [&](const Pass& pass) {
+    std::int64_t total = std::ssize(pass.reductions) + std::ssize(pass.stores);
+    for (const ValueId id : pass.values)
+      if ((kernel.values[id].axes & kernel.axes_with(Role::reduced)) != 0)
+        total += cost_of(kernel.values[id]);
+    return total;
+  };
+  const Schedule& schedule = bench_.schedule;
+  const Dimension& row = schedule.reduced.back();
+  const bool can_share = bench_.nest.threads == 1 && schedule.lanes_reduce && indirect_.empty() &&
+                         schedule.reduced.size() == 1 && row.axes.size() == 1 &&
+                         row.axes[0] != schedule.prefetch_axis && row.extent >= 16 * row.step() &&
+                         !schedule.row_start && schedule.parallel.back().width == 1;
+  return can_share && 3 * work(passes[0]) >= work(passes[1]) ? passes.first(2) : passes.subspan(1, 1);
 }
 
 // A stencil's neighbours in a row are one stream.
@@ -71,8 +94,9 @@ void Prefetcher::add_indirect(const Stream& stream, SmallVector<ValueId, 4> inpu
   indirect_.push_back(stream);
 }
 
-void Prefetcher::ahead_of(const Point& point) {
-  if (direct_.empty() && indirect_.empty()) return;
+void Prefetcher::ahead_of(const Pass& pass, const Point& point) {
+  const auto own = std::ranges::find(passes_, &pass, [](const Pass& each) { return &each; });
+  if (own == passes_.end() || (direct_.empty() && indirect_.empty())) return;
   const int axis = bench_.schedule.prefetch_axis;
   LoopIndices& indices = bench_.indices;
   Point later = point;
@@ -82,13 +106,20 @@ void Prefetcher::ahead_of(const Point& point) {
   later.masks.push_back(
       {bit(axis), indices.nonnegative(last - indices.at_lane(coordinate, bench_.schedule.lanes() - 1))});
   later.pack_axis = -1;
+  const int shares = static_cast<int>(passes_.size());
+  if (shares > 1) {
+    const Dimension& row = bench_.schedule.reduced.back();
+    Index& along = later.coordinates[row.axes[0]];
+    along = indices.pool.div(indices.at_lane(along, 0), shares) + indices.lane() +
+            (own - passes_.begin()) * (row.extent / shares);
+  }
 
   Frame frame(bench_, later);
   frame.reports_faults = false;
   for (const Stream& stream : direct_) {
     Site site = frame.site(stream.buffer, *stream.index);
     site.index = in_memory_order(stream, point, site.index);
-    if (indices.lane_stride(site.index) == 1) emit(site);
+    if (indices.lane_stride(site.index) == 1) emit(site, shares);
   }
   evaluator_.evaluate(addresses_, addresses_.values, frame);
   for (const Stream& stream : indirect_) {
@@ -121,11 +152,11 @@ Index Prefetcher::in_memory_order(const Stream& stream, const Point& point, cons
 }
 
 // Once for each cache line.
-void Prefetcher::emit(const Site& site) {
+void Prefetcher::emit(const Site& site, int shares) {
   const int lanes = bench_.indices.varies_by_lane(site.index) ? bench_.schedule.lanes() : 1;
   const int bytes = bytes_of(bench_.kernel.buffers[site.buffer].dtype);
   if (floor_mod(site.index.constant * bytes, cache_line_bytes) >= lanes * bytes && lanes > 1) return;
-  for (int lane = 0; lane < lanes; lane += cache_line_bytes / bytes)
+  for (int lane = 0; lane < ceil_div(lanes, shares); lane += cache_line_bytes / bytes)
     bench_.memory.prefetch(site.buffer, bench_.indices.at_lane(site.index, lane));
 }
 

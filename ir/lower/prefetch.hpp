@@ -8,9 +8,9 @@ namespace sinter::ir {
 
 class Prefetcher {
  public:
-  Prefetcher(Workbench& bench, Evaluator& evaluator);
+  Prefetcher(Workbench& bench, Evaluator& evaluator, std::span<const Pass> passes);
 
-  void ahead_of(const Point& point);
+  void ahead_of(const Pass& pass, const Point& point);
 
  private:
   struct Stream {
@@ -19,16 +19,18 @@ class Prefetcher {
     ValueId condition = always;
   };
 
+  std::span<const Pass> choose_passes(std::span<const Pass> passes) const;
   void add_direct(const Stream& stream);
   void add_indirect(const Stream& stream, SmallVector<ValueId, 4> inputs);
   Index in_memory_order(const Stream& stream, const Point& point, const Index& index) const;
-  void emit(const Site& site);
+  void emit(const Site& site, int shares = 1);
 
   Workbench& bench_;
   Evaluator& evaluator_;
   std::vector<Stream> direct_;
   std::vector<Stream> indirect_;
-  Pass addresses_;  // what those need
+  std::span<const Pass> passes_;  // that share the asking
+  Pass addresses_;                // what those need
 };
 
 }  // namespace sinter::ir

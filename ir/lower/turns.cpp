@@ -44,8 +44,6 @@ Running Turns::start(const Pass& pass, const Points& rows) {
 Running Turns::take(const Pass& pass, const Points& points, Running running) {
   std::deque<Frame> frames;
   for (const Point& point : points) frames.emplace_back(bench_, point);
-  // With several passes this happens in the second, where memory would otherwise idle.
-  const bool prefetches = &pass == &passes[passes.size() > 2 ? 1 : 0];
 
   std::span<const ValueId> rest = pass.values;
   for (std::size_t k = 0; k < pass.scans.size(); ++k) {
@@ -55,7 +53,7 @@ Running Turns::take(const Pass& pass, const Points& points, Running running) {
     rest = rest.subspan(before + 1);
   }
   for (Frame& frame : frames) {
-    if (prefetches) prefetcher_.ahead_of(frame.point);
+    prefetcher_.ahead_of(pass, frame.point);
     evaluator_.evaluate(pass, rest, frame);
     evaluator_.keep(pass, frame);
   }

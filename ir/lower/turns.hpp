@@ -23,7 +23,7 @@ class Turns {
         target_copy(bench),
         bench_(bench),
         evaluator_(bench, staging),
-        prefetcher_(bench, evaluator_) {}
+        prefetcher_(bench, evaluator_, passes) {}
 
   // The states before the first turn.
   Running start(const Pass& pass, const Points& rows);

@@ -11,8 +11,8 @@ void move_to_back(std::vector<Dimension>& dimensions, int axis) {
   std::rotate(found, found + 1, dimensions.end());
 }
 
-// Blocks of 8 rows by a cache line, in tiles of 1024 rows. a + b.T of 4096 x 4096 took 6.2 ms so, 7.3 ms with
-// blocks of 16 rows and 12.9 ms with 4.
+// Blocks of 8 rows by a cache line, in tiles of up to 1024 rows. a + b.T of 4096 x 4096 took 6.2 ms so, 7.3
+// ms with blocks of 16 rows and 12.9 ms with 4.
 void transposing(Draft& draft, int across, int inner) {
   move_to_back(draft.schedule.parallel, across);
   move_to_back(draft.schedule.parallel, inner);
@@ -40,10 +40,10 @@ void transposing(Draft& draft, int across, int inner) {
   const bool reads_along = std::ranges::any_of(draft.traffic, [&](const Traffic& access) {
     return !access.is_store && access.stride(inner) == 1 && access.stride(across) != 0;
   });
-  const std::int64_t least = reads_along                            ? 4 * cache_line_bytes / bytes
+  const std::int64_t least = reads_along                            ? 8 * cache_line_bytes / bytes
                              : bytes >= 4 && columns.extent >= 1024 ? 2 * columns.step()
                                                                     : 0;
-  rows.serial = ceil_div(std::min<std::int64_t>(rows.extent, 1024), rows.step());
+  rows.serial = ceil_div(std::min<std::int64_t>(rows.extent, reads_along ? 512 : 1024), rows.step());
   columns.serial =
       std::max<std::int64_t>(std::max(draft.task_points() / 2 / rows.tile(), least) / columns.step(), 1);
   if (rows.grid() == 1 && rows.serial > 1) draft.prefetch(inner, columns.tile());
