@@ -158,9 +158,9 @@ TEMPLATE_TEST_CASE("functions of one operand are accurate over the whole range",
                        [](Exact x, Exact) { return std::exp(-std::abs(x)); }};
   const Cases<TestType> cases = whole_range<TestType>(1);
   for (const Function& function :
-       {UNARY(sqrt, 0.5), rsqrt, decay, UNARY(exp), UNARY(exp2), UNARY(expm1), UNARY(log), UNARY(log2), UNARY(log1p),
-        UNARY(sin), UNARY(cos), UNARY(tan), UNARY(asin), UNARY(acos), UNARY(atan), UNARY(sinh), UNARY(cosh),
-        UNARY(tanh), UNARY(erf)}) {
+       {UNARY(sqrt, 0.5), rsqrt, decay, UNARY(exp), UNARY(exp2), UNARY(expm1), UNARY(log), UNARY(log2),
+        UNARY(log1p), UNARY(sin), UNARY(cos), UNARY(tan), UNARY(asin), UNARY(acos), UNARY(atan), UNARY(sinh),
+        UNARY(cosh), UNARY(tanh), UNARY(erf)}) {
     check_accuracy(function, cases);
   }
 }

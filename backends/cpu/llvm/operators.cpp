@@ -18,8 +18,8 @@ using Predicate = llvm::CmpInst::Predicate;
                  std::string(ir::info(dtype).name));
 }
 
-// Gives b if it beats a, and NaN if either is. The first select is x86's own min or max, which already keeps a NaN in a.
-// LLVM's `minimum` and `maximum` would spend as much again on ordering the two zeros.
+// Gives b if it beats a, and NaN if either is. The first select is x86's own min or max, which already keeps
+// a NaN in a. LLVM's `minimum` and `maximum` would spend as much again on ordering the two zeros.
 Value* float_extreme(Emitter& emit, Predicate beats, Value* a, Value* b) {
   using namespace llvm::PatternMatch;
   if (match(a, m_NonNaN()) && match(a, m_NonZeroFP())) std::swap(a, b);
