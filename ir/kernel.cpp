@@ -153,9 +153,12 @@ bool Kernel::updates_in_place() const {
 
 bool Kernel::scans() const { return std::ranges::count(values, ValueKind::scan, &Value::kind) > 0; }
 
+// The stores tell, since one for each column must wait for the last row even if it uses no total.
 bool Kernel::crosses() const {
-  return std::ranges::count(values, ValueKind::cross, &Value::kind) > 0 ||
-         std::ranges::any_of(stores, [](const Store& store) { return store.across.has_value(); });
+  const Variables parallel = axes_with(Role::parallel);
+  return points(parallel) > 1 && std::ranges::any_of(stores, [&](const Store& store) {
+           return !store.update && along_row(store) && (indices.variables(store.index) & parallel) == 0;
+         });
 }
 
 Variables Kernel::axes_with(Role role) const {

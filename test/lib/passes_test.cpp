@@ -67,6 +67,23 @@ TEST_CASE("weights that the rows read may be updated from the columns' totals", 
   });
 }
 
+TEST_CASE("weights are updated once, after the last row, though no total is used", "[passes]") {
+  const bool uses_scores = GENERATE(true, false);
+  on_each_device([&](const Place& place) {
+    const Tensor x = floats(std::vector<float>(100 * 40, 1), {100, 40}, place);
+    const Tensor weights = floats(std::vector<float>(40, 2), place);
+    const auto step = sn::jit([&](const Tensor& batch, const Tensor& w) {
+      const Tensor scores = sum(batch * w, 1), totals = sum(batch * w, 0), other = slice(batch, 1, 0, 1);
+      const Tensor all = sn::concat({totals, scores, squeeze(other)});
+      Tensor kept = (uses_scores ? slice(all, 0, 40, 140) : slice(all, 0, 140, 240)) * 2;
+      assign(w, w + 1);
+      return kept;
+    });
+    CHECK(values_of(step(x, weights)) == Values(100, uses_scores ? 160 : 2));
+    CHECK(values_of(weights) == Values(40, 3));
+  });
+}
+
 TEST_CASE("rows too long for the chip are read twice, and once if nothing is written along them",
           "[passes]") {
   const std::string target = GENERATE(targets());
