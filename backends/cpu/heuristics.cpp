@@ -2,6 +2,8 @@
 
 #include "backends/cpu/heuristics/draft.hpp"
 
+#include <limits>
+
 namespace sinter::cpu {
 
 const ir::Machine& machine() {
@@ -11,6 +13,7 @@ const ir::Machine& machine() {
                                    .on_chip_row_elements = heuristics::max_kept_elements,
                                    .on_chip_scan_elements = heuristics::max_kept_elements,
                                    .strip_columns = 32,
+                                   .one_pass_elements = std::numeric_limits<std::int64_t>::max(),
                                    .aligned_vector_bytes = 16,
                                    .short_piece_elements = 512};
   return cpu;

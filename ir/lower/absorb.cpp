@@ -61,12 +61,14 @@ State moments_of(Batches batches) {
 State with_exponentials(const State& state, Batches batches) {
   const Expr top = fold_values(state[0], batches, [](Expr a, Expr b) { return apply(Op::max, a, b); });
   const Expr zero = top.real(0), one = top.real(1);
-  const Expr shift = select(top * zero == zero, top, zero);  // infinities have no difference
+  // Written as -|a|, an exponent's sign is plain to a back end.
   const auto weight = [&](Expr x) {
-    return apply(Op::exp2, x.dtype(), {(x - shift) * x.real(std::numbers::log2e)});
+    const Expr distance = apply(Op::abs, x.dtype(), {(x - top) * x.real(std::numbers::log2e)});
+    return apply(Op::exp2, x.dtype(), {apply(Op::neg, x.dtype(), {distance})});
   };
   const Expr total = fold_values(zero, batches, [&](Expr sum, Expr x) { return sum + weight(x); });
-  return {top, mad(state[1] + one, weight(state[0]), total - one)};
+  // Beside an infinite maximum the rest does not count.
+  return {top, select(top * zero == zero, mad(state[1] + one, weight(state[0]), total - one), zero)};
 }
 
 }  // namespace

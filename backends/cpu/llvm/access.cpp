@@ -5,6 +5,8 @@
 #include <llvm/IR/PatternMatch.h>
 
 #include <algorithm>
+#include <bit>
+#include <numeric>
 
 namespace sinter::cpu {
 namespace {
@@ -31,6 +33,7 @@ class Accessor : private Access {
     if (is_unmasked()) return load_whole(address(offset));
     if (!mask->getType()->isVectorTy()) return load_whole(choose(mask, address(offset), zeros_in_memory()));
     if (has_instruction()) return emit_.CreateMaskedLoad(type_, address(offset), alignment(), mask, zero());
+    if (llvm::isa<llvm::Constant>(mask)) return load_known_lanes();
     return emit_.if_else(
         all_lanes_on(), Emitter::Odds::even, [&] { return load_whole(address(offset)); },
         [&] {
@@ -117,6 +120,33 @@ class Accessor : private Access {
   }
 
   Value* load_whole(Value* pointer) { return emit_.CreateAlignedLoad(type_, pointer, alignment()); }
+
+  // Each stretch of lanes that are on is loaded in a few vectors.
+  Value* load_known_lanes() {
+    const auto is_on = [&](int lane) {
+      return llvm::cast<llvm::Constant>(mask)->getAggregateElement(lane)->isOneValue();
+    };
+    Value* const start = address(offset);
+    Value* result = zero();
+    for (int first = 0; first < lanes_;) {
+      int run = 0;
+      while (first + run < lanes_ && is_on(first + run)) ++run;
+      const auto count = static_cast<int>(std::bit_floor<unsigned>(run));
+      if (count > 0) {
+        Value* const piece = emit_.CreateAlignedLoad(llvm::FixedVectorType::get(element, count),
+                                                     advance(start, emit_.getInt64(first)), lane_alignment());
+        llvm::SmallVector<int> spread(lanes_, llvm::PoisonMaskElem), merged(lanes_);
+        std::iota(merged.begin(), merged.end(), 0);
+        for (int k = 0; k < count; ++k) {
+          spread[first + k] = k;
+          merged[first + k] += lanes_;
+        }
+        result = emit_.CreateShuffleVector(result, emit_.CreateShuffleVector(piece, spread), merged);
+      }
+      first += std::max(count, 1);
+    }
+    return result;
+  }
 
   // Lanes that are off read element 0.
   Value* load_lanes() {

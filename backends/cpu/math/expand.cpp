@@ -59,7 +59,7 @@ std::optional<Value> expand(math::Program& program, const ir::Instr& instr, Math
     case Op::trunc: return trunc(a);
     case Op::rsqrt: return rsqrt(a);
     case Op::exp: return is_negated_magnitude(program, a.id()) ? exp_of_nonpositive(a) : exp(a);
-    case Op::exp2: return exp2(a);
+    case Op::exp2: return is_negated_magnitude(program, a.id()) ? exp2_of_nonpositive(a) : exp2(a);
     case Op::expm1: return expm1(a);
     case Op::log: return log(a);
     case Op::log2: return log2(a);

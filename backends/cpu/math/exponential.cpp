@@ -108,6 +108,16 @@ Value exp2(Value x) {
   return scale(mad(exp2_slope(fraction), fraction, 1), biased);
 }
 
+Value exp2_of_nonpositive(Value x) {
+  const int headroom = x.format().mantissa_bits + 3, bias = x.format().bias + headroom;
+  const Value clamped = at_least(x, -bias);
+  const double shifter = x.format().shifter + bias;
+  const Value biased = clamped + shifter;
+  const Value fraction = clamped - (biased - shifter);
+  const double factor = std::ldexp(1, -headroom);
+  return mad(exp2_slope(fraction), fraction * factor, factor) * power_of_two(biased);
+}
+
 Value precise_exp(Twofold x) {
   const Value clamped = clamp_for_scale(x.high, ln2);
   const Value low = select(clamped == x.high, x.low, 0);

@@ -16,6 +16,7 @@ inline Twofold ln2_parts(Value like) {
 Value exp(Value x);
 Value exp_of_nonpositive(Value x);
 Value exp2(Value x);
+Value exp2_of_nonpositive(Value x);
 Value expm1(Value x);
 Value sinh(Value x);
 Value cosh(Value x);
