@@ -111,6 +111,7 @@ class Nest {
   std::vector<Stretch> full_stretches(const Level& level, std::int64_t steps, bool masked);
   std::optional<Stretch> overlapping_tail(const Level& level);
   std::vector<Stretch> aligned_stretches(const Level& level);
+  std::vector<Stretch> realigned_stretches(const Level& level);
   Points aligned_points(const Stretch& stretch, const Index& turn, const Points& outer);
   Points points_of(const Stretch& stretch, const Index& turn, const Points& outer);
   Points realigned_points(const Stretch& stretch, const Index& turn, const Points& outer);

@@ -122,6 +122,7 @@ void vectorise(Draft& draft) {
   if (along && !parallel.empty() && draft.packable(parallel.back()) &&
       draft.worth_packing(parallel.back(), row)) {
     transpose_in_registers(draft, row, parallel.back());
+    row.may_change = parallel.size() == 1 && draft.schedule.reduced.size() == 1;  // it is the batch then
   } else if (!along && draft.worth_packing(row, parallel.back())) {
     transpose_in_registers(draft, parallel.back(), row);
   } else {
