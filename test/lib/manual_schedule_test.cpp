@@ -117,6 +117,15 @@ TEST_CASE("an illegal schedule is an error that quotes it and names the rule", "
   }
 }
 
+TEST_CASE("many scans along a row that is read back fit in a GPU block's shared memory", "[schedules]") {
+  const std::int64_t length = GENERATE(8191, 131'072);
+  Tensor x = sn::empty({4096, length}, float64);
+  for (int k = 0; k < 8; ++k) x = cumsum(x, 1);
+  for (int k = 0; k < 5; ++k) x = x - max(x, 1, sn::keepdims);
+  const Chooser same = [](const KernelReport& kernel) { return kernel.schedule; };
+  CHECK(explain_under(same, {x}, {.target = "sm_90"}).kernels.size() == 1);
+}
+
 TEST_CASE("every form of schedule gives the answer", "[schedules]") {
   Random random;
   const Expr x = random.integers(float32, {21, 75}, -3, 3);

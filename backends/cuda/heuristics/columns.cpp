@@ -10,18 +10,6 @@ namespace {
 // A warp that reads less than this from each place wastes too much of its requests.
 constexpr std::int64_t min_strip_bytes = 64;
 
-// What a thread may have to pass to the others, for each of its lanes. A scan may recur in every pass.
-std::int64_t state_bytes(const ir::Kernel& kernel) {
-  std::int64_t bytes = 0;
-  for (const ir::Value& value : kernel.values) {
-    if (value.kind != ir::ValueKind::reduce && value.kind != ir::ValueKind::scan) continue;
-    const int parts = is_simple(value.combiner) ? 1 : 3,
-              times = value.kind == ir::ValueKind::scan ? kernel.passes() : 1;
-    bytes += std::int64_t{parts} * times * std::max(ir::bytes_of(value.dtype), 4);
-  }
-  return bytes;
-}
-
 Dimension all_but_last(const Draft& draft, const std::vector<int>& axes) {
   Dimension outer = dimension_of(draft.kernel, {axes.begin(), axes.end() - 1});
   outer.may_change = true;
@@ -66,7 +54,7 @@ bool by_holding(Draft& draft, Dimension column, Dimension strip) {
   strip.threads =
       std::max((strip.width == 1 && column.threads > 2 ? 2 : 1) * block_threads / column.threads, 8);
   if (column.unroll > deepest ||
-      strip.threads * column.threads * strip.width * state_bytes(draft.kernel) > max_shared_bytes)
+      strip.threads * column.threads * strip.width * draft.state_bytes() > max_shared_bytes)
     return false;
   strip.may_change = true;
   draft.schedule.parallel = {strip};
@@ -96,7 +84,7 @@ void schedule_columns(Draft& draft) {
       points < min_split_points || (points <= 16 * min_split_points && column.extent <= 2048);
   const bool narrow = columns < threads_to_fill && (kernel.reads_back() || is_small);
   strip.width = narrow ? 1 : std::min(draft.vector_width(strip.axes), draft.element_bytes == 1 ? 8 : 4);
-  const std::int64_t shared_for_lane = block_threads * state_bytes(kernel);
+  const std::int64_t shared_for_lane = block_threads * draft.state_bytes();
   while (strip.width > 1 && strip.width * shared_for_lane > max_shared_bytes) strip.width /= 2;
   const std::int64_t vectors = strip.extent / strip.width;
   const bool wants_blocks =

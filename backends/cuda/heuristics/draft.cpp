@@ -65,6 +65,17 @@ int Draft::unroll_for(int width, int bytes, int limit) const {
   return unroll;
 }
 
+std::int64_t Draft::state_bytes() const {
+  std::int64_t bytes = 0;
+  for (const ir::Value& value : kernel.values) {
+    if (value.kind != ir::ValueKind::reduce && value.kind != ir::ValueKind::scan) continue;
+    const int parts = is_simple(value.combiner) ? 1 : 3,
+              times = value.kind == ir::ValueKind::scan ? kernel.passes() : 1;
+    bytes += std::int64_t{parts} * times * std::max(ir::bytes_of(value.dtype), 4);
+  }
+  return bytes;
+}
+
 std::vector<Dimension> Draft::innermost(const Dimension& outer, const Dimension& inner) const {
   std::vector<int> others = parallel;
   std::erase_if(others, [&](int axis) {

@@ -50,6 +50,8 @@ struct Draft {
   int vector_width(const std::vector<int>& axes, bool may_be_ragged = false) const;
   // How many such vectors it takes to have this many bytes on their way, as far as the code allows.
   int unroll_for(int width, int bytes, int limit) const;
+  // What a thread may have to pass to the others, for each of its lanes. A scan may recur in every pass.
+  std::int64_t state_bytes() const;
 
   // These parallel dimensions, inside one of all other axes.
   std::vector<Dimension> innermost(const Dimension& outer, const Dimension& inner) const;

@@ -138,6 +138,16 @@ void hold(const Draft& draft, Dimension& row, int unroll) {
   }
 }
 
+// Each warp passes a scan's states through shared memory: once for each unrolled copy, each end of a
+// realigned row, and the cluster.
+void fit_scans(const Draft& draft, Dimension& row) {
+  const auto bytes = [&] {
+    return (row.unroll + 3) * draft.state_bytes() * std::max(row.threads, block_threads / 2) / ir::warp_size;
+  };
+  while (row.threads > ir::warp_size && bytes() > max_shared_bytes)
+    (row.unroll > 1 ? row.unroll : row.threads) /= 2;
+}
+
 // A few long rows keep enough memory in flight only if each has a cluster, and fetches ahead.
 void share_scan(Draft& draft, Dimension& row, std::int64_t rows) {
   if (rows < min_scanned_rows || rows >= blocks_to_fill / 2 || row.extent < 8 * row.step() ||
@@ -182,6 +192,7 @@ void schedule_rows(Draft& draft) {
     row.unroll = even_unroll(ceil_div(vectors, row.threads), unroll, unroll * 3 / 2);
     if (kernel.scans()) share_scan(draft, row, rows.extent);
   }
+  if (kernel.scans()) fit_scans(draft, row);
 
   if (!draft.parallel.empty()) {
     rows.threads = std::max<int>(block_threads / 2 / row.threads, 1);
