@@ -60,6 +60,13 @@ TEST_CASE("transposes with a short or an odd side pass through shared memory", "
   check_form("staged", dtype, {rows, columns}, [](const auto& x) { return in_rows(transpose(x)); });
 }
 
+TEST_CASE("a block transposes many tiny matrices, not one", "[tiles]") {
+  const std::int64_t side = GENERATE(2, 3, 8);
+  const Tensor batch = sn::empty({1 << 18, side, side});
+  CHECK(only_kernel({in_rows(transpose(batch, {0, 2, 1}))}, "sm_90").schedule.find("staged") ==
+        std::string::npos);
+}
+
 TEST_CASE("a few long scans are shared by clusters, and odd ones are realigned", "[tiles]") {
   const auto scanned = [](const auto& x) { return running_sums(x); };
   check_form("cluster 8", float32, {25, 70'001}, scanned);

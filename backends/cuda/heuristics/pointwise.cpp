@@ -67,7 +67,9 @@ bool by_staging(Draft& draft, int across) {
   if (channels.extent > pixels.extent) std::swap(channels, pixels);
   const bool has_squares =
       channels.extent >= 16 && draft.vector_width(channels.axes) * draft.element_bytes == access_bytes;
-  if (channels.extent > max_staged_side || has_squares || !draft.is_tailored()) return false;
+  // A block takes no more than one matrix of a batch.
+  const bool fills_block = channels.extent * pixels.extent >= block_threads;
+  if (channels.extent > max_staged_side || has_squares || !fills_block || !draft.is_tailored()) return false;
 
   const int elements =
       std::min<int>(static_cast<int>(max_thread_work / draft.work), 64 / std::max(draft.element_bytes, 2));
