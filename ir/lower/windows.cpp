@@ -18,6 +18,11 @@ Windows::Windows(Workbench& bench) : bench_(bench) {
     elements = std::max(elements, kernel.indices.range(value.index).hi + 1);
     ++loads;
   }
+  // Where other loads go further, nothing is known of how the array ends.
+  for (const Value& value : kernel.values)
+    if (value.kind == ValueKind::load && value.operands.empty() && !kernel.indices.is_indirect(value.index) &&
+        kernel.indices.range(value.index).hi >= buffers_[value.number].elements)
+      buffers_[value.number] = {};
 }
 
 std::optional<Expr> Windows::load(const Site& site) {

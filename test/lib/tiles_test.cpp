@@ -82,6 +82,16 @@ TEST_CASE("a stencil's threads take several rows", "[tiles]") {
   });
 }
 
+TEST_CASE("no vector is loaded that would reach past the end of its array", "[tiles]") {
+  const Tensor x = sn::empty({1003});
+  // The last row that is taken ends with x, three elements into a vector.
+  const Tensor rows =
+      take(reshape(slice(x, 0, 3, 1003), {250, 4}), floor_divide(sn::arange(100) * 5, 2) + 2, 0);
+  const Tensor total = reshape(slice(x, 0, 0, 400), {100, 4}) + rows;
+  const std::string source = only_kernel(sn::explain(total, {.target = "sm_90", .source = true})).source;
+  CHECK(source.find("ld.global.nc.u32") != std::string::npos);
+}
+
 TEST_CASE("threads take squares of all pairs", "[tiles]") {
   const std::int64_t features = GENERATE(3, 16);
   check_form("unroll 4", int16, {731, features},
