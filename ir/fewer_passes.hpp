@@ -1,5 +1,5 @@
-// A softmax finds its maximum and then its sum, and a norm its mean and then its variance. Where a pass over the
-// row is costly, a combiner with a larger state finds each pair at once.
+// A softmax finds its maximum and then its sum, and a norm its mean and then its variance. Where a pass over
+// the row is costly, a combiner with a larger state finds each pair at once.
 #pragma once
 
 #include "ir/kernel.hpp"

@@ -1,6 +1,7 @@
 #include "ir/group.hpp"
 
 #include <algorithm>
+#include <limits>
 
 namespace sinter::ir {
 
@@ -71,6 +72,40 @@ bool Group::crosses(const Graph& graph) const {
 
 bool Group::once_a_column(const Graph& graph, const Member& member) const {
   return !moves_along(axes, element(graph, member), Role::parallel);
+}
+
+bool Group::scans(const Graph& graph) const {
+  return std::ranges::any_of(members,
+                             [&](const Member& member) { return graph[member.node].kind == NodeKind::scan; });
+}
+
+int Group::passes(const Graph& graph) const {
+  std::vector<int> known_after;
+  int count = 0;
+  for (const Member& member : members) {
+    int pass = 0;
+    for (const Read& read : member.reads)
+      if (const Member* source = find(read.source))
+        pass = std::max(pass, known_after[source - members.data()]);
+    known_after.push_back(pass +
+                          (graph[member.node].reduced_points() > 1 && !crosses(graph, member) ? 1 : 0));
+    if (along_row(member)) count = std::max(count, pass + 1);
+  }
+  return count;
+}
+
+bool Group::reduces_columns() const {
+  const Read* largest = nullptr;
+  for (const Member& member : members)
+    for (const Read& read : member.reads)
+      if (read.where && (!largest || read.reach.hi - read.reach.lo > largest->reach.hi - largest->reach.lo))
+        largest = &read;
+  if (largest == nullptr) return false;
+  const Extents& strides = largest->where->strides;
+  const auto* nearest = std::ranges::min_element(strides, {}, [](std::int64_t stride) {
+    return stride == 0 ? std::numeric_limits<std::int64_t>::max() : std::abs(stride);
+  });
+  return axes[nearest - strides.begin()].role == Role::parallel;
 }
 
 Region Group::region(const Affine& affine) const {

@@ -42,6 +42,11 @@ struct Group {
 
   const Member* find(NodeId node) const;
   bool reduces() const;
+  bool scans(const Graph& graph) const;
+  // How often a row is gone through.
+  int passes(const Graph& graph) const;
+  // Whether neighbours in the largest array that is read lie in different rows.
+  bool reduces_columns() const;
   bool along_row(const Member& member) const;
   // Whether it is a reduction down the columns, where the group's others go along the rows.
   bool crosses(const Graph& graph, const Member& member) const;

@@ -1,4 +1,4 @@
-// Whether two groups can be one kernel, whether they should, and how their axes line up if so.
+// Whether two groups can be one kernel, and whether they should.
 #pragma once
 
 #include "ir/group.hpp"

@@ -1,6 +1,7 @@
 ir_lib = static_library(
   'sinter_ir',
   files(
+    'alignment.cpp',
     'collisions.cpp',
     'combiner.cpp',
     'facts.cpp',

@@ -53,7 +53,7 @@ class Translator {
   };
   using Point = std::vector<Index>;
 
-  const Fact& keep(Fact fact) { return facts_.emplace_back(std::move(fact)); }
+  const Fact& keep(const Fact& fact) { return facts_.emplace_back(fact); }
   const Fact& compute_member(const Group& group, const Member& member);
   const Fact& combine(const Request& request, ValueKind kind);
   const Fact& scatter(const Request& request, bool may_collide);

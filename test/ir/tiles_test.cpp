@@ -27,7 +27,7 @@ TEST_CASE("Staged tiles and shared scans agree with the plain schedule", "[sched
   }));
   CAPTURE(form, rows, columns, text);
   const Case graph(rows, columns, form);
-  const std::string manual = text;
+  std::string manual = text;
   const runtime::Design design = graph.design(Scheduled(
                                                   [](const Kernel& kernel) {
                                                     Schedule schedule = plain(kernel);
