@@ -121,7 +121,8 @@ Draft::Draft(const ir::Graph& graph, int arguments, const Target& target, const 
 
 // Some kernels become several whatever their schedule.
 void Draft::add_task(ir::Kernel kernel, KernelReport report) {
-  const ir::Schedule usual = kernel.scatters() ? target.schedule(kernel, threads) : ir::Schedule{};
+  const bool keeps_last = kernel.scatters() && kernel.stores.front().update == ir::Combiner::last;
+  const ir::Schedule usual = keeps_last ? target.schedule(kernel, threads) : ir::Schedule{};
   ir::StageBuffers between(static_cast<int>(arrays_.size()));
   std::vector<ir::Stage> stages = ir::finds_last_first(kernel, usual)
                                       ? ir::avoid_collisions(kernel, usual, between)

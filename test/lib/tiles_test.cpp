@@ -56,7 +56,8 @@ TEST_CASE("transposes with a short or an odd side pass through shared memory", "
                                                          {131'080, 8, float32},
                                                          {15'661, 67, int16},
                                                          {1031, 1021, int16},
-                                                         {131, 8009, float32}}));
+                                                         {131, 8009, float32},
+                                                         {2052, 2060, float32}}));
   check_form("staged", dtype, {rows, columns}, [](const auto& x) { return in_rows(transpose(x)); });
 }
 

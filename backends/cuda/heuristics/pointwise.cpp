@@ -2,6 +2,7 @@
 #include "backends/cuda/heuristics/draft.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace sinter::cuda::heuristics {
 namespace {
@@ -46,18 +47,20 @@ void by_squares(Draft& draft, int across) {
             columns = dimension_of(draft.kernel, {draft.parallel.back()});
   columns.width = std::min(draft.vector_width(columns.axes), 8);
   rows.width = std::min(draft.vector_width(rows.axes), draft.work > 32 ? 4 : 8);
-  columns.threads = 16;  // a + b.T of 8192 x 8192 took 278 us so, and 290 us with 8
+  columns.threads = 16;  // a + b.T of 8192 x 8192 took 279 us so, and 290 us with 8
   rows.threads = std::min<int>(block_threads / columns.threads,
                                power_of_two_at_least(ceil_div(rows.extent, rows.width), block_threads));
   rows.threads = std::max(rows.threads, ir::warp_size / columns.threads);
   if (rows.width * columns.width < 4) columns.unroll = 4;
-  // Larger tiles open fewer pages of memory: that sum then took 271 us.
-  if (rows.width * columns.width == 16 && draft.work <= 32 && std::min(rows.extent, columns.extent) >= 2048) {
-    rows.threads = 32;
-    columns.unroll = 2;
-  }
-
   draft.schedule.parallel = draft.innermost(rows, columns);
+  if (draft.element_bytes != 4 || columns.width != 4 || draft.work > 32 ||
+      std::min(rows.extent, columns.extent) < 2048)
+    return;
+  // Read through shared memory, the other side comes in whole cache lines: that sum then took 273 us.
+  ir::Schedule staged = draft.schedule;
+  rows.unroll = std::exchange(rows.width, 1);
+  staged.parallel = draft.innermost(rows, columns);
+  draft.stage(std::move(staged));
 }
 
 // Pixels and planes. Threads run along the planes, and the interleaved side passes through shared memory.
