@@ -90,9 +90,9 @@ class Rewriter {
 
 // A pass costs little while the row is on the chip, unless having none to come frees the chip of the row.
 Kernel with_fewer_passes(Kernel kernel, const Machine& machine) {
+  if (kernel.passes() < 2) return kernel;
   const bool is_on_chip = rows_stay_on_chip(kernel, machine);
-  if (kernel.passes() < 2 || (is_on_chip && kernel.points(Role::reduced) < machine.one_pass_elements))
-    return kernel;
+  if (is_on_chip && kernel.points(Role::reduced) < machine.one_pass_elements) return kernel;
   Kernel rewritten = Rewriter(kernel).run();
   const bool pays = rewritten.passes() < (is_on_chip ? 2 : kernel.passes());
   return pays ? std::move(rewritten) : std::move(kernel);
