@@ -15,7 +15,7 @@ from turns import Timer
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
 
 
-class Session:
+class Server:
     """Names lack the device. A benchmark that fails takes NaN seconds, and leaves its reason in `failures`."""
 
     def __init__(self, device: str, pid: int, requests: IO[str], answers: IO[str]) -> None:
@@ -50,7 +50,7 @@ class Program:
         return [name for name in self._names if re.search(pattern, name)]
 
     @contextmanager
-    def session(self, ahead: list[str]) -> Iterator[Session]:
+    def serve(self, ahead: list[str]) -> Iterator[Server]:
         """A new process, whose caches are empty. On a GPU it compiles the benchmarks `ahead` in parallel."""
         # Benchmarks are selected by a regular expression, which can only be so long.
         series = {re.sub(r"/\d+/fused$", "", name) for name in ahead}
@@ -58,8 +58,8 @@ class Program:
         command = [str(self.path), "--serve", "--benchmark_repetitions=1", selection]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
             assert process.stdin is not None and process.stdout is not None
-            session = Session(self.device, process.pid, process.stdin, process.stdout)
+            server = Server(self.device, process.pid, process.stdin, process.stdout)
             try:
-                yield session
+                yield server
             finally:
-                self.failures |= session.failures
+                self.failures |= server.failures

@@ -9,7 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from figures import PEERS, Row
-from native import Program, Session
+from native import Program, Server
 from quiet import undisturbed
 from turns import Timer, in_turns
 
@@ -39,34 +39,34 @@ def _workloads(program: Program, only: str) -> list[str]:
     return [name for name in names if re.search(only, name)]
 
 
-def _microseconds(session: Session, label: str, timers: dict[str, Timer], rounds: int) -> Row:
-    times, was_quiet = undisturbed(lambda: in_turns(timers, rounds), session.pid)
+def _microseconds(server: Server, label: str, timers: dict[str, Timer], rounds: int) -> Row:
+    times, was_quiet = undisturbed(lambda: in_turns(timers, rounds), server.pid)
     if not was_quiet:
-        session.failures[label] = "other programs kept the cores busy, so time this again"
+        server.failures[label] = "other programs kept the cores busy, so time this again"
     return {name: 1e6 * seconds for name, seconds in times.items()}
 
 
 def _with_copy(
-    program: Program, session: Session, label: str, timers: dict[str, Timer], rounds: int
+    program: Program, server: Server, label: str, timers: dict[str, Timer], rounds: int
 ) -> tuple[Row, float]:
     """The times, and the bytes that the fastest copy moved in a microsecond meanwhile."""
     copies = program.names("^copy/")
-    times = _microseconds(session, label, {name: session.timer(name) for name in copies} | timers, rounds)
-    return times, max(session.latest[name]["bytes"] / times.pop(name) for name in copies)
+    times = _microseconds(server, label, {name: server.timer(name) for name in copies} | timers, rounds)
+    return times, max(server.latest[name]["bytes"] / times.pop(name) for name in copies)
 
 
-def _with_peers(program: Program, only: str, size: str) -> Iterator[tuple[Session, str, dict[str, Timer]]]:
+def _with_peers(program: Program, only: str, size: str) -> Iterator[tuple[Server, str, dict[str, Timer]]]:
     from contenders import peer_timers
 
     names = _workloads(program, only)
-    with program.session([f"{size}/{name}" for name in names]) as session:
+    with program.serve([f"{size}/{name}" for name in names]) as server:
         for name in names:
             try:
                 peers = peer_timers(program.device, size, name, _PEERS_AT[size])
             except RuntimeError:  # One row's trouble is not to cost the others.
-                session.failures[f"{size}/{name}"] = traceback.format_exc()
+                server.failures[f"{size}/{name}"] = traceback.format_exc()
             else:
-                yield session, name, peers
+                yield server, name, peers
 
 
 def compile_peers(program: Program, only: str, sizes: list[str]) -> None:
@@ -85,10 +85,10 @@ def large(program: Program, only: str) -> Rows:
     variants = {"sinter": "fused", "unfused": "unfused"} | (
         {"eigen": "eigen"} if program.device == "cpu" else {}
     )
-    for session, name, peers in _with_peers(program, only, "large"):
-        own = {key: session.timer(f"large/{name}/{variant}") for key, variant in variants.items()}
-        row, bandwidth = _with_copy(program, session, f"large/{name}", own | peers, rounds=5)
-        if counters := session.latest.get(f"large/{name}/fused"):
+    for server, name, peers in _with_peers(program, only, "large"):
+        own = {key: server.timer(f"large/{name}/{variant}") for key, variant in variants.items()}
+        row, bandwidth = _with_copy(program, server, f"large/{name}", own | peers, rounds=5)
+        if counters := server.latest.get(f"large/{name}/fused"):
             row |= {"bytes": counters["bytes"], "kernels": counters["kernels"]}
             if workloads(program.device, "large")[name].is_memory_bound:
                 row["floor"] = counters["bytes"] / bandwidth
@@ -96,29 +96,29 @@ def large(program: Program, only: str) -> Rows:
 
 
 def small(program: Program, only: str) -> Rows:
-    for session, name, peers in _with_peers(program, only, "small"):
-        own = {"sinter": session.timer(f"small/{name}/fused")}
-        yield name, _microseconds(session, f"small/{name}", own | peers, rounds=5)
+    for server, name, peers in _with_peers(program, only, "small"):
+        own = {"sinter": server.timer(f"small/{name}/fused")}
+        yield name, _microseconds(server, f"small/{name}", own | peers, rounds=5)
 
 
 def first(program: Program, only: str) -> Rows:
-    with program.session([]) as session:
+    with program.serve([]) as server:
         for name in _workloads(program, only):
             row: Row = {}
             for size in ("large", "small"):
                 call = f"{size}/{name}/first_call"
-                row |= _microseconds(session, call, {size: session.timer(call)}, rounds=3)
-            if counters := session.latest.get(f"large/{name}/first_call"):
+                row |= _microseconds(server, call, {size: server.timer(call)}, rounds=3)
+            if counters := server.latest.get(f"large/{name}/first_call"):
                 yield name, row | {"extra_bytes": counters["extra_bytes"]}
 
 
 def calls(program: Program, only: str) -> Rows:
-    with program.session([]) as session:
+    with program.serve([]) as server:
         for group, rounds in (("latency", 9), ("planning", 3)):
             timers = {
-                name: session.timer(name) for name in program.names(f"^{group}/") if re.search(only, name)
+                name: server.timer(name) for name in program.names(f"^{group}/") if re.search(only, name)
             }
-            for name, time in _microseconds(session, group, timers, rounds).items():
+            for name, time in _microseconds(server, group, timers, rounds).items():
                 yield name, {"time": time}
 
 
@@ -129,14 +129,14 @@ def sweep(program: Program, only: str) -> Rows:
     names = [name for name in program.names("^sweep/") if re.search(only, case(name))]
     # Few enough that the memory's speed holds still, and enough that the copy is a small part of the time.
     together = 10
-    with program.session(names) as session:
+    with program.serve(names) as server:
         for start in range(0, len(names), together):
-            timers = {name: session.timer(name) for name in names[start : start + together]}
+            timers = {name: server.timer(name) for name in names[start : start + together]}
             times, bandwidth = _with_copy(
-                program, session, f"{names[start]} and the next few", timers, rounds=3
+                program, server, f"{names[start]} and the next few", timers, rounds=3
             )
-            for name in (each for each in timers if each in session.latest):
-                yield case(name), {"sinter": times[name], "floor": session.latest[name]["bytes"] / bandwidth}
+            for name in (each for each in timers if each in server.latest):
+                yield case(name), {"sinter": times[name], "floor": server.latest[name]["bytes"] / bandwidth}
 
 
 MEASURE: dict[str, Callable[[Program, str], Rows]] = {
