@@ -5,7 +5,6 @@
 namespace sinter::ir {
 namespace {
 
-constexpr int vector_bytes = 16;
 constexpr int bank_bytes = 4;
 
 // Nothing if the index does not step through the dimension's axes as through one.
@@ -63,12 +62,12 @@ std::optional<Run> run_of(const Kernel& kernel, const Schedule& schedule, const 
     return std::nullopt;
   } else if (const std::int64_t to_next_thread = run.strides[with_lanes] * dimensions[with_lanes].width;
              dimensions[with_lanes].threads > 1 && to_next_thread > 0 &&
-             to_next_thread * element_bytes % (2 * vector_bytes) == 0) {
+             to_next_thread * element_bytes % (2 * window_bytes) == 0) {
     run.period = to_next_thread;
-    run.gap = vector_bytes / element_bytes;
+    run.gap = window_bytes / element_bytes;
   }
   // A run may start anywhere in its first vector.
-  run.room = round_up(run.room, vector_bytes / element_bytes) + vector_bytes / element_bytes;
+  run.room = round_up(run.room, window_bytes / element_bytes) + window_bytes / element_bytes;
   run.room += run.room / run.period * run.gap;
   return run;
 }

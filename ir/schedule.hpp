@@ -12,6 +12,10 @@ namespace sinter::ir {
 
 struct Kernel;
 
+// The width within which processors shuffle cheaply, and that a GPU thread moves at once.
+inline constexpr int window_bytes = 16;
+inline constexpr int cache_line_bytes = 64;
+
 // One or more axes laid end to end, and factored from the outside in as
 //   grid x serial x cluster x unroll x threads x width,
 // where the grid is as large as it takes to cover the extent. The last tile may be partial.

@@ -7,9 +7,6 @@
 namespace sinter::ir {
 namespace {
 
-// The width within which processors shuffle cheaply, and that a GPU thread moves at once.
-constexpr int window_bytes = 16;
-
 // The last window of a pack overlaps the one before it, rather than reach past the end.
 int window_start(Pack pack, int window) {
   return std::min(pack.copy / window * window, pack.copies - window);

@@ -5,7 +5,6 @@
 namespace sinter::ir {
 namespace {
 
-constexpr int cache_line_bytes = 64;
 // A smaller table is taken to stay in a near cache.
 constexpr std::int64_t min_table_bytes = 1 << 20;
 

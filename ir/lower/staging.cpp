@@ -3,11 +3,6 @@
 #include <algorithm>
 
 namespace sinter::ir {
-namespace {
-
-constexpr int vector_bytes = 16;
-
-}  // namespace
 
 Staging::Staging(Workbench& bench) : bench_(bench) {
   if (!bench.schedule.staged || bench.kernel.scatters()) return;
@@ -23,8 +18,8 @@ void Staging::add(int buffer, const Index& index, bool is_store) {
   auto run = run_of(bench_.kernel, bench_.schedule, index, bytes_of(memory.dtype));
   if (!run) return;
   const int lanes =
-      run->stacked ? 1 : std::max(std::min(memory.alignment, vector_bytes) / bytes_of(memory.dtype), 1);
-  const int shared = bench_.memory.add_buffer({Space::shared, memory.dtype, run->room, true}, vector_bytes);
+      run->stacked ? 1 : std::max(std::min(memory.alignment, window_bytes) / bytes_of(memory.dtype), 1);
+  const int shared = bench_.memory.add_buffer({Space::shared, memory.dtype, run->room, true}, window_bytes);
   tiles_.push_back({buffer, &index, is_store, std::move(*run), lanes, shared});
 }
 

@@ -26,7 +26,6 @@ Windows::Windows(Workbench& bench) : bench_(bench) {
 }
 
 std::optional<Expr> Windows::load(const Site& site) {
-  constexpr int window_bytes = 16;
   LoopIndices& indices = bench_.indices;
   LoopBuilder& builder = bench_.builder;
   const auto stride = indices.lane_stride(site.index);

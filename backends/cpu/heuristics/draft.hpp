@@ -11,11 +11,10 @@
 
 namespace sinter::cpu::heuristics {
 
+using ir::cache_line_bytes;
 using ir::Dimension;
 using ir::Role;
 using ir::Traffic;
-
-inline constexpr int cache_line_bytes = 64;
 
 // A short axis is unrolled whole, as long as that makes no more than this much code.
 inline constexpr std::int64_t max_packed_work = 1024;

@@ -2,6 +2,7 @@
 // from an H100.
 #pragma once
 
+#include "backends/cuda/limits.hpp"
 #include "ir/kernel.hpp"
 #include "ir/schedule.hpp"
 
@@ -16,7 +17,7 @@ using ir::Traffic;
 inline constexpr int access_bytes = 16;
 inline constexpr int block_threads = 256;
 inline constexpr int max_cluster = 8;
-inline constexpr std::int64_t max_shared_bytes = 48 << 10;
+inline constexpr std::int64_t max_shared_bytes = limits(0).shared_bytes;  // on any architecture
 // Enough to give each multiprocessor a full load.
 inline constexpr std::int64_t blocks_to_fill = 1056;
 inline constexpr std::int64_t threads_to_fill = 1 << 17;

@@ -29,11 +29,10 @@ void realign(Draft& draft, Dimension& row) {
   if (draft.reduced.size() > 1 || row.extent < min_realigned_row || kernel.scatters() || kernel.crosses() ||
       (kernel.scans() && draft.kernel.points(Role::parallel) < min_scanned_rows))
     return;
-  const auto along_row = [&](const Traffic& access) {
-    return draft.is_large(access) && access.stride(row.axes[0]) == 1;
-  };
-  const auto lead = std::ranges::find_if(draft.traffic, along_row);
-  if (lead == draft.traffic.end() || !kernel.indices.is_affine(*lead->index)) return;
+  std::optional<ir::Index> start = row_start_of(kernel);
+  const auto lead =
+      std::ranges::find(draft.traffic, 1, [&](const Traffic& access) { return access.stride(row.axes[0]); });
+  if (!start || !draft.is_large(*lead)) return;
   int width = std::min(kernel.buffers[lead->buffer].alignment, access_bytes) / lead->element_bytes;
   for (const Traffic& access : draft.traffic)
     if (access.stride(row.axes[0]) == 1) {
@@ -42,7 +41,7 @@ void realign(Draft& draft, Dimension& row) {
     }
   if (width <= row.width) return;
   row.width = width;
-  draft.schedule.row_start = *lead->index - ir::Kernel::coordinate(row.axes[0]);
+  draft.schedule.row_start = std::move(start);
 }
 
 // Short rows that vectors do not fit. A thread takes some 20 elements of one, so that few threads have to
