@@ -25,6 +25,10 @@ State first_extreme(Combiner combiner, const State& a, const State& b) {
   return {select(take, b[0], a[0]), select(take, b[1], a[1])};
 }
 
+Expr add_product(Expr sum, const State& factors) {
+  return is_float(sum.dtype()) ? mad(factors[0], factors[1], sum) : sum + factors[0] * factors[1];
+}
+
 // Welford's update.
 State add_to_moments(const State& state, Expr x) {
   const Expr count = state[2] + x.real(1);
@@ -108,7 +112,7 @@ State accumulate(Combiner combiner, const State& state, const State& more) {
     case Combiner::moments:
       return more.size() == 1 ? add_to_moments(state, more[0]) : merge_moments(state, more);
     case Combiner::logsumexp: return merge_exponentials(state, as_state(combiner, more));
-    case Combiner::sum: return {more.size() == 1 ? state[0] + more[0] : mad(more[0], more[1], state[0])};
+    case Combiner::sum: return {more.size() == 1 ? state[0] + more[0] : add_product(state[0], more)};
     case Combiner::last: return more;
     default: return {apply(operator_of(combiner), state[0], more[0])};
   }

@@ -18,7 +18,7 @@ struct DTypeInfo {
   bool is_signed;
 };
 
-inline constexpr std::array<DTypeInfo, 12> dtype_table{{
+inline constexpr std::array<DTypeInfo, 14> dtype_table{{
     {"bool", 1, Category::boolean, false},
     {"int8", 1, Category::integer, true},
     {"uint8", 1, Category::integer, false},
@@ -31,6 +31,8 @@ inline constexpr std::array<DTypeInfo, 12> dtype_table{{
     {"bfloat16", 2, Category::floating, true},
     {"float32", 4, Category::floating, true},
     {"float64", 8, Category::floating, true},
+    {"float8_e4m3fn", 1, Category::floating, true},
+    {"float8_e5m2", 1, Category::floating, true},
 }};
 
 // Throws DTypeError for a value outside the enum.

@@ -81,7 +81,7 @@ std::string_view Node::name() const {
     case NodeKind::blank: return "empty";
     case NodeKind::map: return info(op).name;
     case NodeKind::join: return "concat";
-    case NodeKind::reduce: return name_of(combiner);
+    case NodeKind::reduce: return multiplies() ? "matmul" : name_of(combiner);
     case NodeKind::scan: return scan_name(combiner);
     case NodeKind::gather:
     case NodeKind::scatter:

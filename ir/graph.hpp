@@ -56,7 +56,7 @@ enum class NodeKind : std::uint8_t {
   blank,     // fresh memory, for writes to fill
   map,       // `op` of the operands
   join,      // operand k supplies the coordinates of axis `number` from ends[k - 1] up to ends[k]
-  reduce,    // `combiner` over all axes but the first `number`
+  reduce,    // `combiner` over all axes but the first `number`; a sum of two operands sums their products
   scan,      // `combiner` over the points up to and including this one along axis `number`
   gather,    // operands[0], at the indexed positions
   // The array operands[0], changed in place: the elements that this access reaches become operands[1].
@@ -82,6 +82,9 @@ struct Node {
     return kind == NodeKind::scalar || kind == NodeKind::constant || kind == NodeKind::iota;
   }
   bool is_computed() const { return !operands.empty(); }
+  bool multiplies() const {
+    return kind == NodeKind::reduce && combiner == Combiner::sum && operands.size() == 2;
+  }
   bool scatters() const { return !indexed.empty() && kind != NodeKind::gather; }
   std::size_t first_index() const { return operands.size() - indexed.size(); }
   std::int64_t points() const { return product(extents); }

@@ -133,7 +133,7 @@ const Fact& Translator::compute(const Request& request) {
   return keep(deduce(kernel.indices, value, op, source, node.dtype, operands));
 }
 
-// `values` becomes the range of the last operand.
+// `values` becomes the range of the last operand, or of a product.
 State Translator::element_of(const Node& node, const Index& position, ValueId guard, Range& values) {
   const Point point = kernel.indices.unravel(position, node.extents);
   State operands;
@@ -142,13 +142,15 @@ State Translator::element_of(const Node& node, const Index& position, ValueId gu
     operands.push_back({&kernel, fact.value});
     values = fact.range;
   }
+  if (node.multiplies()) values = all_values(node.dtype);
   return operands;
 }
 
 // The one place where a multiplication and an addition may be rounded as one.
 State Translator::as_product(State term) {
   const Value& value = kernel.values[term[0].id];
-  if (value.kind != ValueKind::op || value.op != Op::mul || !is_float(value.dtype)) return term;
+  if (term.size() > 1 || value.kind != ValueKind::op || value.op != Op::mul || !is_float(value.dtype))
+    return term;
   return {{&kernel, value.operands[0]}, {&kernel, value.operands[1]}};
 }
 

@@ -19,6 +19,10 @@ Operand positions(DType dtype, std::int64_t count) {
       0};
 }
 
+Tensor filled(Name name, ir::Scalar value, const Shape& shape, std::optional<Device> device) {
+  return copy(name, view(name, literal(value), shape, Strides(shape.size(), 0)), Order::row_major, device);
+}
+
 }  // namespace
 
 bool is_weak(const Tensor& x) { return impl_of("operator", x).is_weak; }
@@ -122,9 +126,7 @@ Tensor reduce(Name name, ir::Combiner combiner, const Tensor& x, const Dims& axe
   }
   if (product(shape) == 0) {
     const bool is_one = combiner == ir::Combiner::prod || combiner == ir::Combiner::all;
-    const Tensor identity =
-        view(name, literal(ir::Scalar::of_int(dtype, is_one ? 1 : 0)), kept, Strides(kept.size(), 0));
-    return copy(name, identity, Order::row_major, node.device());
+    return filled(name, ir::Scalar::of_int(dtype, is_one ? 1 : 0), kept, node.device());
   }
 
   if (finds_position) {
@@ -137,6 +139,33 @@ Tensor reduce(Name name, ir::Combiner combiner, const Tensor& x, const Dims& axe
                            .combiner = combiner,
                            .number = std::ssize(shape) - std::ssize(axes)};
   return wrap(lazy_tensor(node.build(reduction, shape, order), kept, strides));
+}
+
+// The operands are read as [..., rows, 1, depth] and [..., 1, columns, depth], less what a vector lacks.
+Tensor matmul(Name name, DType result, const Tensor& a, const Tensor& b) {
+  Shape left = impl_of(name, a).shape, right = impl_of(name, b).shape;
+  Strides left_strides = a.strides(), right_strides = b.strides();
+  const bool are_matrices = left.size() > 1 && right.size() > 1;
+  for (Dims* dims : {&right, &right_strides}) {
+    if (dims->size() > 1) std::swap(dims->back(), dims->end()[-2]);
+    if (are_matrices) dims->insert(dims->end() - 2, 1);
+  }
+  if (are_matrices)
+    for (Dims* dims : {&left, &left_strides}) dims->insert(dims->end() - 1, 1);
+
+  const Shape shape = broadcast_shapes(name, left, right);
+  Shape kept = shape;
+  kept.pop_back();
+  check_shape(name, kept);
+  if (std::int64_t terms = 0; __builtin_mul_overflow(product(kept), shape.back(), &terms))
+    throw ShapeError(std::string(name) + ": the product would have more terms than int64 can count");
+
+  NodeBuilder node(name);
+  node.read(a, broadcast_strides(name, left, left_strides, shape));
+  node.read(b, broadcast_strides(name, right, right_strides, shape));
+  if (product(shape) == 0) return filled(name, ir::Scalar::of_int(result, 0), kept, node.device());
+  const ir::Node sum{.kind = ir::NodeKind::reduce, .dtype = result, .number = std::ssize(kept)};
+  return wrap(lazy_tensor(node.build(sum, shape, memory_order(shape, {})), kept, row_major_strides(kept)));
 }
 
 Tensor scan(Name name, ir::Combiner combiner, const Tensor& x, int axis) {

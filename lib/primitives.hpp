@@ -65,6 +65,10 @@ Tensor join(Name name, std::span<const Tensor> pieces, int axis);
 // elements gives the identity, so is for the caller to refuse where there is none.
 Tensor reduce(Name name, ir::Combiner combiner, const Tensor& x, const Dims& axes, bool keepdims);
 
+// NumPy's product, row-major, of operands whose shapes suit one. All three dtypes compute in the same type,
+// which is not bool.
+Tensor matmul(Name name, DType result, const Tensor& a, const Tensor& b);
+
 // The running `combiner` along an axis, in the dtype of `x`. It is a simple one, or `logsumexp` of floats.
 Tensor scan(Name name, ir::Combiner combiner, const Tensor& x, int axis);
 

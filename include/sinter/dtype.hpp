@@ -24,6 +24,8 @@ enum class DType : std::uint8_t {
   bfloat16,
   float32,
   float64,
+  float8_e4m3fn,
+  float8_e5m2,
 };
 
 /// One float16 element as it lies in memory.
@@ -34,6 +36,16 @@ struct Float16 {
 /// One bfloat16 element as it lies in memory.
 struct BFloat16 {
   std::uint16_t bits;
+};
+
+/// One float8_e4m3fn element as it lies in memory. It reaches 448, and has NaN but no infinity.
+struct Float8E4M3FN {
+  std::uint8_t bits;
+};
+
+/// One float8_e5m2 element as it lies in memory: the upper half of a float16.
+struct Float8E5M2 {
+  std::uint8_t bits;
 };
 
 /// The size of one element in bytes.
@@ -48,7 +60,7 @@ template <class T, class... Options>
 concept OneOf = (std::same_as<std::remove_cv_t<T>, Options> || ...);
 
 template <class T>
-concept Element = OneOf<T, float, double, Float16, BFloat16> ||
+concept Element = OneOf<T, float, double, Float16, BFloat16, Float8E4M3FN, Float8E5M2> ||
                   (std::integral<T> && sizeof(T) <= (std::is_signed_v<T> ? 8 : 4));
 
 template <class T>
@@ -59,6 +71,8 @@ consteval DType dtype_of() {
   if (OneOf<T, bool>) return DType::bool_;
   if (OneOf<T, Float16>) return DType::float16;
   if (OneOf<T, BFloat16>) return DType::bfloat16;
+  if (OneOf<T, Float8E4M3FN>) return DType::float8_e4m3fn;
+  if (OneOf<T, Float8E5M2>) return DType::float8_e5m2;
   if (OneOf<T, float>) return DType::float32;
   if (OneOf<T, double>) return DType::float64;
   if (sizeof(T) == 1) return std::is_signed_v<T> ? DType::int8 : DType::uint8;

@@ -12,8 +12,10 @@
 #include <sinter/indexing.hpp>
 #include <sinter/jit.hpp>
 #include <sinter/log.hpp>
+#include <sinter/matmul.hpp>
 #include <sinter/nn.hpp>
 #include <sinter/reductions.hpp>
+#include <sinter/scaled.hpp>
 #include <sinter/scans.hpp>
 #include <sinter/tensor.hpp>
 #include <sinter/views.hpp>

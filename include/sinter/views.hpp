@@ -14,6 +14,8 @@ namespace sinter {
 SINTER_API Tensor reshape(const Tensor& x, const Shape& shape);
 /// Axis i of the result is axis `axes[i]` of `x`. By default the order is reversed.
 SINTER_API Tensor transpose(const Tensor& x, const Axes& axes = {});
+/// Swaps the last two axes.
+SINTER_API Tensor matrix_transpose(const Tensor& x);
 SINTER_API Tensor broadcast_to(const Tensor& x, const Shape& shape);
 /// Python's `start:stop:step` along one axis; `{}` leaves an end open.
 SINTER_API Tensor slice(const Tensor& x, Integer axis, std::optional<Integer> start,

@@ -7,6 +7,7 @@ ops_sources = files(
   'joins.cpp',
   'logic.cpp',
   'math.cpp',
+  'matmul.cpp',
   'nn.cpp',
   'promotion.cpp',
   'reductions.cpp',

@@ -96,6 +96,16 @@ Tensor transpose(const Tensor& x, const Axes& axes) {
   return pick_axes("transpose", source, lib::check_axes("transpose", order, rank));
 }
 
+Tensor matrix_transpose(const Tensor& x) {
+  const Tensor source = lib::ordinary("matrix_transpose", x);
+  Dims order = lib::chosen_axes("matrix_transpose", {}, source.shape().size());
+  if (order.size() < 2)
+    throw ShapeError(
+        fmt::format("matrix_transpose: needs at least two axes, but the shape is {}", to_string(x.shape())));
+  std::swap(order.back(), order[order.size() - 2]);
+  return pick_axes("matrix_transpose", source, order);
+}
+
 Tensor broadcast_to(const Tensor& x, const Shape& shape) {
   const Tensor source = lib::ordinary("broadcast_to", x);
   lib::check_shape("broadcast_to", shape);

@@ -3,6 +3,7 @@
 
 #include <sinter/detail/small_vector.hpp>
 #include <sinter/explain.hpp>
+#include <sinter/scaled.hpp>
 #include <sinter/tensor.hpp>
 
 #include <bit>
@@ -31,7 +32,18 @@ template <class T>
 inline constexpr bool is_static<Static<T>> = true;
 
 template <class T>
-concept TupleLike = requires { std::tuple_size<T>::value; };
+  requires requires { std::tuple_size<T>::value; }
+const T& members_of(const T& tuple) {
+  return tuple;
+}
+
+template <class T>
+concept TupleLike = requires { std::tuple_size<T>::value; } || std::same_as<T, ScaledTensor>;
+
+template <class T>
+using Members = std::remove_cvref_t<decltype(detail::members_of(std::declval<const T&>()))>;
+template <std::size_t I, class T>
+using Member = std::remove_cvref_t<std::tuple_element_t<I, Members<T>>>;
 
 template <class T>
 consteval bool holds_tensors() {
@@ -39,8 +51,8 @@ consteval bool holds_tensors() {
     return holds_tensors<typename T::value_type>();
   } else if constexpr (TupleLike<T>) {
     return []<std::size_t... I>(std::index_sequence<I...>) {
-      return (holds_tensors<std::tuple_element_t<I, T>>() || ...);
-    }(std::make_index_sequence<std::tuple_size_v<T>>());
+      return (holds_tensors<Member<I, T>>() || ...);
+    }(std::make_index_sequence<std::tuple_size_v<Members<T>>>());
   } else {
     return std::same_as<T, Tensor>;
   }
@@ -89,7 +101,7 @@ struct Call {
       key.push_back(argument.has_value());
       if (argument) add(*argument);
     } else if constexpr (TupleLike<T>) {
-      std::apply([this](const auto&... parts) { (this->add(parts), ...); }, argument);
+      std::apply([this](const auto&... parts) { (this->add(parts), ...); }, detail::members_of(argument));
     } else if constexpr (requires { std::begin(argument) + std::size(argument); }) {
       // By content, so that a span or a string view need not outlive the call.
       static_assert(
@@ -132,7 +144,8 @@ T substitute(const T& argument, const Tensor*& stand_ins) {
   } else if constexpr (is_a<T, std::optional>) {
     return argument ? T(substitute(*argument, stand_ins)) : T();
   } else if constexpr (TupleLike<T>) {
-    return std::apply([&](const auto&... parts) { return T{substitute(parts, stand_ins)...}; }, argument);
+    return std::apply([&](const auto&... parts) { return T{substitute(parts, stand_ins)...}; },
+                      detail::members_of(argument));
   } else {
     T copy;
     for (const auto& element : argument) copy.push_back(substitute(element, stand_ins));
@@ -149,7 +162,7 @@ void pack(const T& result, Results& results) {
     results.lengths.push_back(std::ssize(result));
     for (const auto& element : result) pack(element, results);
   } else if constexpr (TupleLike<T>) {
-    std::apply([&](const auto&... parts) { (pack(parts, results), ...); }, result);
+    std::apply([&](const auto&... parts) { (pack(parts, results), ...); }, detail::members_of(result));
   } else {
     static_assert(
         std::same_as<T, Tensor>,
@@ -168,8 +181,8 @@ T unpack(Results& results) {
     return elements;
   } else if constexpr (TupleLike<T>) {
     return [&]<std::size_t... I>(std::index_sequence<I...>) {
-      return T{unpack<std::tuple_element_t<I, T>>(results)...};
-    }(std::make_index_sequence<std::tuple_size_v<T>>());
+      return T{unpack<Member<I, T>>(results)...};
+    }(std::make_index_sequence<std::tuple_size_v<Members<T>>>());
   } else {
     return std::move(results.tensors[results.next_tensor++]);
   }
