@@ -1,6 +1,7 @@
 #include "ir/fold_rows.hpp"
 
 #include "ir/loop_order.hpp"
+#include "ir/product.hpp"
 
 #include <fmt/format.h>
 
@@ -62,7 +63,8 @@ std::optional<Fold> find_fold(const Kernel& kernel, const Machine& machine) {
 std::vector<Stage> fold_rows(const Kernel& kernel, const Machine& machine, StageBuffers& buffers) {
   if (machine.aligned_vector_bytes == 0 || kernel.points(~Variables{0}) < min_points ||
       kernel.passes() != 1 || kernel.scans() || kernel.axes_with(Role::reduced) == 0 ||
-      std::ranges::any_of(kernel.stores, [&](const Store& store) { return kernel.along_row(store); }))
+      std::ranges::any_of(kernel.stores, [&](const Store& store) { return kernel.along_row(store); }) ||
+      product_axes(kernel))
     return {};
   const std::optional<Fold> fold = find_fold(kernel, machine);
   if (!fold) return {};

@@ -1,6 +1,9 @@
 #include "ir/graph.hpp"
 
+#include "ir/product.hpp"
+
 #include <algorithm>
+#include <array>
 
 namespace sinter::ir {
 namespace {
@@ -59,6 +62,16 @@ std::int64_t Node::points_reading(std::size_t operand) const {
     for (auto rank = extents.size(); rank > 0 && operands[operand].strides[rank - 1] == 0; --rank)
       count /= extents[rank - 1];
   return count;
+}
+
+bool Node::multiplies_matrices() const {
+  if (!multiplies()) return false;
+  // One operand's rows are the axes along which the other stays the same.
+  std::array<std::int64_t, 2> sides{1, 1};
+  for (std::int64_t axis = 0; axis < number; ++axis)
+    for (const int k : {0, 1})
+      if (operands[k].strides[axis] != 0 && operands[1 - k].strides[axis] == 0) sides[k] *= extents[axis];
+  return is_worth_tiles(sides[0], sides[1], reduced_points());
 }
 
 Region Node::region(std::size_t operand) const {

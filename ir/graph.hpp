@@ -85,6 +85,8 @@ struct Node {
   bool multiplies() const {
     return kind == NodeKind::reduce && combiner == Combiner::sum && operands.size() == 2;
   }
+  // Whether it multiplies matrices: both of its operands are read many times over.
+  bool multiplies_matrices() const;
   bool scatters() const { return !indexed.empty() && kind != NodeKind::gather; }
   std::size_t first_index() const { return operands.size() - indexed.size(); }
   std::int64_t points() const { return product(extents); }

@@ -27,6 +27,7 @@ struct Uses {
   bool broadcast = false;
   bool broadcast_across_rows = false;  // so that it cannot be hoisted out of one
   bool all_feed_reductions = true;
+  double as_factor = 0;  // how many points of matrix products read it
 };
 
 // What one element of a node takes, counting all that is inlined into it.
@@ -88,6 +89,7 @@ class RootChooser {
         Uses& uses = uses_[source];
         ++uses.count;
         uses.points += static_cast<double>(node.points_reading(k));
+        if (node.multiplies_matrices()) uses.as_factor += static_cast<double>(node.points());
         uses.last = std::max(uses.last, id);
         uses.broadcast |= broadcast;
         uses.broadcast_across_rows |= broadcast && node.operands[k].strides.back() != 0;
@@ -130,6 +132,8 @@ class RootChooser {
     const auto elements = static_cast<double>(graph_.elements(id));
     const double repeats = uses.points / elements - 1;
     if (elements == 1 || repeats * elements * cone.work <= machine_.launch_cost) return {};
+    if (uses.as_factor > elements * static_cast<double>(machine_.factor_uses))
+      return "a matrix product would compute it again for each tile";
     if (uses.broadcast)
       return cone.work <= free_work && !(cone.gathers_elements && uses.broadcast_across_rows)
                  ? ""

@@ -23,6 +23,9 @@ struct Machine {
   std::int64_t crossed_row_elements = 1 << 14;
   // From this length, a row that can be read once should be, though that takes more exponentials.
   std::int64_t one_pass_elements = 1 << 18;
+  // An operand of a matrix product is computed by the product's kernel only if each of its elements is used
+  // no more often than this, so that one task uses it up.
+  std::int64_t factor_uses = 0;
   // A reduction whose inner axes fit no vector of this size is folded into wide columns first. So is one
   // whose rows lie in many pieces shorter than this, between those of other rows.
   int aligned_vector_bytes = 0;

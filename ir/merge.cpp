@@ -88,6 +88,15 @@ Refusal check_members(const Graph& graph, const Group& group) {
   return refusal;
 }
 
+// A product goes through its depth in an order of its own, which suits no other work.
+Refusal check_product(const Graph& graph, const Group& group) {
+  const auto multiplies = [&](const Member& member) { return graph[member.node].multiplies_matrices(); };
+  const auto along_row = [&](const Member& member) { return group.along_row(member); };
+  return std::ranges::any_of(group.members, multiplies) && std::ranges::count_if(group.members, along_row) > 1
+             ? "only pointwise work on its result joins a matrix product"
+             : "";
+}
+
 Refusal check_size(const Graph& graph, const Group& group) {
   int values = 0;
   int reductions = 0;
@@ -131,6 +140,7 @@ std::variant<Group, Refusal> merge(const Graph& graph, const Machine& machine, c
   std::optional<Group> group = align(graph, a, b);
   if (!group) return "their axes do not line up";
   Refusal refusal = check_members(graph, *group);
+  if (refusal.empty()) refusal = check_product(graph, *group);
   if (refusal.empty()) refusal = check_size(graph, *group);
   if (refusal.empty()) refusal = check_parallelism(graph, machine, *group);
   if (!refusal.empty()) return refusal;

@@ -30,6 +30,9 @@ struct Dimension {
   // Neighbours that one thread takes together: vector lanes in the dimension that has them, else copies of
   // the code whose accesses are made as vectors and transposed.
   int width = 1;
+  // For the rows and the columns of a matrix product on a CPU, how many have their sums in registers at once.
+  // For its depth, how much is packed at once.
+  int panel = 0;
 
   // Whether the extent is likely to be a batch size. If so the code is the same for any extent, so that all
   // share a binary, rather than leaving out the loops and masks that this one does not need.
@@ -94,6 +97,8 @@ struct Schedule {
   std::int64_t teams() const;
   std::int64_t blocks() const;
   int lanes() const;
+  // If so, the last three dimensions are the rows, the columns and the depth of a matrix product.
+  bool has_panels() const { return !reduced.empty() && reduced.back().panel > 0; }
 };
 
 // A dimension of these axes, with every factor 1.

@@ -2,6 +2,7 @@
 
 #include "ir/collisions.hpp"
 #include "ir/kernel.hpp"
+#include "ir/product.hpp"
 #include "ir/schedule_text.hpp"
 
 #include <fmt/format.h>
@@ -21,6 +22,7 @@ constexpr double max_idle_turns = 1 << 20;
 constexpr double max_partials = 0x1p48;
 // The longest float32 sum that does without a float64 total.
 constexpr double max_swept_turns = 4096;
+constexpr int max_panel_sums = 1024;
 
 template <class... Arguments>
 void require(bool holds, fmt::format_string<Arguments...> rule, Arguments&&... arguments) {
@@ -56,6 +58,7 @@ class Checker {
     if (schedule_.row_start) realigned();
     if (schedule_.keep_rows) require(limits_.scratch_bytes > 0, "keep rows needs a CPU's scratch memory");
     if (schedule_.columns_inside) columns_inside();
+    if (std::ranges::any_of(all_, [](const Dimension& d) { return d.panel > 0; })) panels();
     if (schedule_.staged) staged();
     if (kernel_.crosses()) crossing();
     if (schedule_.owners > 1) owners();
@@ -210,6 +213,30 @@ class Checker {
     require(turns <= max_swept_turns || std::ranges::none_of(kernel_.values, may_drift),
             "with columns inside, a float32 sum drifts after {} serial turns, and this one has {}",
             max_swept_turns, turns);
+  }
+
+  void panels() const {
+    require(limits_.scratch_bytes > 0, "panels need a CPU's scratch memory");
+    const auto has_panel = [](const Dimension& dimension) { return dimension.panel > 0; };
+    require(
+        schedule_.reduced.size() == 1 && std::ranges::count_if(all_, has_panel) == 3 &&
+            std::all_of(all_.end() - 3, all_.end(), has_panel) && !schedule_.lanes_reduce,
+        "panels belong to the last two parallel dimensions and to the only reduced one, all three, and the "
+        "lanes to the second");
+    const Dimension &rows = all_.end()[-3], &columns = with_lanes();
+    require(
+        product_over(kernel_, rows.axes, columns.axes).has_value(),
+        "panels need a kernel whose only reduction sums products, with one factor the same in all rows and "
+        "the other in all columns");
+    require(product_of(all_, &Dimension::step) == columns.width,
+            "with panels, nothing is unrolled or packed");
+    require(!schedule_.keep_rows && !schedule_.columns_inside && !schedule_.row_start &&
+                schedule_.prefetch_distance == 0 && schedule_.tail != Tail::scalar,
+            "panels go with none of keep rows, columns inside, realigned, prefetch and a scalar tail");
+    require(rows.panel <= limits_.lanes && columns.panel <= limits_.lanes &&
+                rows.panel * columns.panel <= max_panel_sums,
+            "panels may have up to {} rows or columns and {} sums, but these are {} by {}", limits_.lanes,
+            max_panel_sums, rows.panel, columns.panel);
   }
 
   void staged() const {

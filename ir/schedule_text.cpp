@@ -34,6 +34,7 @@ constexpr auto dimension_fields = std::to_array<Field<Dimension>>({
     {"unroll", &Dimension::unroll, max_factor},
     {"threads", &Dimension::threads, max_factor},
     {"packed", &Dimension::width, max_factor},
+    {"panel", &Dimension::panel, max_factor},
     {"any extent", &Dimension::may_change},
 });
 

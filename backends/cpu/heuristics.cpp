@@ -14,6 +14,7 @@ const ir::Machine& machine() {
                                    .on_chip_scan_elements = heuristics::max_kept_elements,
                                    .strip_columns = 32,
                                    .one_pass_elements = std::numeric_limits<std::int64_t>::max(),
+                                   .factor_uses = 256,
                                    .aligned_vector_bytes = 16,
                                    .short_piece_elements = 512};
   return cpu;
@@ -25,6 +26,8 @@ ir::Schedule choose_schedule(const ir::Kernel& kernel, VectorUnit unit, int thre
     schedule_scatter(draft);
   } else if (kernel.crosses()) {
     schedule_crossing(draft);
+  } else if (const std::optional<ir::ProductAxes> axes = product_axes(kernel)) {
+    schedule_product(draft, *axes);
   } else if (!draft.schedule.reduced.empty()) {
     const bool is_flat = draft.flatten();
     draft.schedule.lanes_reduce = !is_flat && draft.lanes_go_along_rows();

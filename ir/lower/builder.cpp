@@ -94,6 +94,23 @@ Expr LoopBuilder::concat(std::vector<Expr> parts) {
   return parts[0];
 }
 
+// By rounds of interleaving.
+std::vector<Expr> LoopBuilder::transposed(std::vector<Expr> rows) {
+  const int n = static_cast<int>(rows.size());
+  const int length = lanes(rows[0]);
+  for (int round = 1; round < n; round *= 2) {
+    std::vector<Expr> next;
+    for (int row = 0; row < n; ++row) {
+      std::vector<int> picks(length);
+      for (int lane = 0; lane < length; ++lane)
+        picks[lane] = lane % 2 * length + lane / n * n + row % 2 * (n / 2) + lane % n / 2;
+      next.push_back(shuffle(rows[row / 2], rows[row / 2 + n / 2], std::move(picks)));
+    }
+    rows = std::move(next);
+  }
+  return rows;
+}
+
 LoopBuilder::Carried LoopBuilder::loop(Expr begin, Expr end, const Carried& initial,
                                        const std::function<Carried(Expr, Carried)>& body) {
   regions_.emplace_back();

@@ -40,6 +40,8 @@ class LoopBuilder final : public Emitter {
   Expr lanes_of(Expr value, int first, int count);
   // A power of two of equal parts, end to end.
   Expr concat(std::vector<Expr> parts);
+  // With n rows, transposes each n x n square of them.
+  std::vector<Expr> transposed(std::vector<Expr> rows);
 
   using Carried = std::vector<Expr>;
   Carried loop(Expr begin, Expr end, const Carried& initial,

@@ -7,7 +7,10 @@ namespace sinter::ir {
 Lowered lower(const Kernel& kernel, const Schedule& schedule) {
   Workbench bench(kernel, schedule);
   Turns turns(bench);
-  schedule.columns_inside ? sweep_columns(bench, turns) : go_along_rows(bench, turns);
+  const auto walk = schedule.has_panels()     ? multiply_panels
+                    : schedule.columns_inside ? sweep_columns
+                                              : go_along_rows;
+  walk(bench, turns);
   // A block's shared memory must outlive its peers' reads.
   if (bench.nest.cluster > 1) bench.builder.effect({.code = Code::cluster_barrier});
 

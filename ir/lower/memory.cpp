@@ -89,23 +89,6 @@ Expr Memory::reversed(Expr vector) {
   return builder_.shuffle(vector, {}, std::move(picks));
 }
 
-// With n rows, transposes each n x n square of them, by rounds of interleaving.
-std::vector<Expr> Memory::transposed(std::vector<Expr> rows) {
-  const int n = static_cast<int>(rows.size());
-  const int length = builder_.lanes(rows[0]);
-  for (int round = 1; round < n; round *= 2) {
-    std::vector<Expr> next;
-    for (int row = 0; row < n; ++row) {
-      std::vector<int> picks(length);
-      for (int lane = 0; lane < length; ++lane)
-        picks[lane] = lane % 2 * length + lane / n * n + row % 2 * (n / 2) + lane % n / 2;
-      next.push_back(builder_.shuffle(rows[row / 2], rows[row / 2 + n / 2], std::move(picks)));
-    }
-    rows = std::move(next);
-  }
-  return rows;
-}
-
 Expr Memory::load(const Site& site) {
   const Expr value = load_stored_form(site);
   return properties_[site.buffer].is_bool ? value != value.integer(0) : value;
@@ -133,7 +116,7 @@ Expr Memory::load_stored_form(const Site& site) {
       squares.push_back(read(site.buffer, indices_.at_lane(site.index, lane) - column, site.mask, width));
     rows.push_back(builder_.concat(std::move(squares)));
   }
-  return transposed(std::move(rows))[column];
+  return builder_.transposed(std::move(rows))[column];
 }
 
 // Each register of the result is picked from a few vectors. They cover its lowest element and its highest,
@@ -215,7 +198,7 @@ void Memory::store(std::span<const Write> writes) {
       for (int column = 0; column < width; ++column)
         columns.push_back(stored_form(
             *std::ranges::find(writes, index + column, [](const Write& w) { return w.site.index; })));
-      const std::vector<Expr> rows = transposed(std::move(columns));
+      const std::vector<Expr> rows = builder_.transposed(std::move(columns));
       for (int lane = 0; lane < lanes(); ++lane)
         write(buffer, indices_.at_lane(index, lane), mask,
               builder_.lanes_of(rows[lane % width], lane / width * width, width));

@@ -77,7 +77,6 @@ class Memory {
   Expr load_stored_form(const Site& site);
   Expr stored_form(const Write& write);
   Expr reversed(Expr vector);
-  std::vector<Expr> transposed(std::vector<Expr> rows);
 
   LoopBuilder& builder_;
   LoopIndices& indices_;

@@ -62,6 +62,12 @@ Running Turns::take(const Pass& pass, const Points& points, Running running) {
   return running;
 }
 
+Expr Turns::evaluate(ValueId value, const Point& point) {
+  Frame frame(bench_, point);
+  evaluator_.evaluate({}, bench_.kernel.needed_for({value}), frame);
+  return frame.values[value];
+}
+
 // A thread's lanes are not a vector, so one state serves them all.
 bool Turns::folds_lanes() const { return bench_.schedule.lanes_reduce && bench_.nest.threads > 1; }
 

@@ -28,6 +28,8 @@ class Turns {
   // The states before the first turn.
   Running start(const Pass& pass, const Points& rows);
   Running take(const Pass& pass, const Points& points, Running running);
+  // One value that needs no reduction or scan.
+  Expr evaluate(ValueId value, const Point& point);
   // What the rows read after their last pass. It is found again then, with no wait.
   void load_early(const Points& rows);
   // Makes the complete reductions known to what follows.

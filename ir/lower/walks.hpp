@@ -1,4 +1,4 @@
-// The two orders in which a block goes through its rows.
+// The orders in which a block goes through its rows.
 #pragma once
 
 #include "ir/lower/turns.hpp"
@@ -10,5 +10,8 @@ void go_along_rows(Workbench& bench, Turns& turns);
 
 // Each turn along the reduced axes goes across the block's columns, with their states in scratch memory.
 void sweep_columns(Workbench& bench, Turns& turns);
+
+// A matrix product goes through its tile in panels, which are packed in scratch memory.
+void multiply_panels(Workbench& bench, Turns& turns);
 
 }  // namespace sinter::ir

@@ -4,6 +4,7 @@
 
 #include "backends/cpu/heuristics.hpp"
 #include "ir/kernel.hpp"
+#include "ir/product.hpp"
 
 #include <algorithm>
 #include <span>
@@ -81,6 +82,7 @@ void schedule_pointwise(Draft& draft);
 void schedule_rows(Draft& draft);
 bool reads_wide_columns(const Draft& draft);
 void schedule_columns(Draft& draft);
+void schedule_product(Draft& draft, const ir::ProductAxes& axes);
 void schedule_crossing(Draft& draft);
 void schedule_scatter(Draft& draft);
 void choose_streaming(Draft& draft);

@@ -3,6 +3,7 @@ cpu_heuristics_sources = files(
   'crossing.cpp',
   'draft.cpp',
   'pointwise.cpp',
+  'product.cpp',
   'rows.cpp',
   'scatter.cpp',
   'streaming.cpp',

@@ -34,7 +34,8 @@ inline constexpr bool is_static<Static<T>> = true;
 template <class T>
   requires requires { std::tuple_size<T>::value; }
 const T& members_of(const T& tuple) {
-  return tuple;
+  return tuple;  // NOLINT(bugprone-return-const-ref-from-parameter): it is used within the caller's
+                 // expression
 }
 
 template <class T>
