@@ -1,5 +1,7 @@
 #include "ir/legalize.hpp"
 
+#include "ir/float8.hpp"
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -35,6 +37,19 @@ Expr convert(const Kernel& kernel, Expr x, DType result) {
   if (x.dtype() == result) return x;
   if (result == DType::bool_) return x != x.integer(0);
   return is_float(x.dtype()) && !is_float(result) ? truncate(kernel, x, result) : cast(x, result);
+}
+
+// An integer that float32 would round is far beyond either 8-bit format, so nothing is rounded twice.
+Expr convert_node(Kernel& kernel, Expr x, DType source, DType result) {
+  if (source == result) return x;
+  if (const auto known = kernel.constant_of(x.id)) {
+    const Scalar value = is_float8(source) ? Scalar{source, known->bits} : *known;
+    const Scalar converted = value.cast(is_float8(result) ? result : compute_type(result));
+    return {&kernel, kernel.constant({carried_type(result), converted.bits})};
+  }
+  const Expr number = decoded(x, source);
+  if (!is_float8(result)) return convert(kernel, number, compute_type(result));
+  return encode_float8(is_float(source) ? number : cast(number, DType::float32), result);
 }
 
 Expr divide(Kernel& kernel, Op op, Expr a, Expr b, ValueId guard) {
@@ -111,19 +126,18 @@ bool is_below_maximum(const Kernel& kernel, ValueId id) {
 
 ValueId legalize(Kernel& kernel, Op op, DType source, DType result, std::span<const ValueId> operands,
                  ValueId guard) {
-  const DType carried = compute_type(result);
+  const DType carried = carried_type(result);
   const Expr a{&kernel, operands.front()};
   const Expr b{&kernel, operands.back()};
   switch (op) {
-    case Op::cast:
-      if (const auto known = kernel.constant_of(a.id)) return kernel.constant(known->cast(carried));
-      return convert(kernel, a, carried).id;
+    case Op::cast: return convert_node(kernel, a, source, result).id;
     case Op::quantize: return cast(cast(a, result), carried).id;
     case Op::bitcast: {
       // Bool is one bit in a register and a byte in memory.
-      const Expr stored = cast(a, source == DType::bool_ ? DType::uint8 : source);
+      const Expr stored = cast(a, source == DType::bool_ ? DType::uint8 : stored_type(source));
       if (result == DType::bool_) return convert(kernel, stored, result).id;
-      return cast(stored.dtype() == result ? stored : apply(op, result, {stored}), carried).id;
+      const DType wanted = stored_type(result);
+      return cast(stored.dtype() == wanted ? stored : apply(op, wanted, {stored}), carried).id;
     }
     case Op::exp:
       // Written as -|a|, its sign is plain to a back end, which then need not provide for overflow.

@@ -5,7 +5,7 @@
 
 namespace sinter::ir {
 
-// `op` as a graph means it, where narrow floats are carried as float32. `source` is the dtype of the last
+// `op` as a graph means it, on values of their nodes' `carried_type`. `source` is the dtype of the last
 // operand's node. A fault counts only where `guard` is true.
 ValueId legalize(Kernel& kernel, Op op, DType source, DType result, std::span<const ValueId> operands,
                  ValueId guard);

@@ -6,6 +6,7 @@ ir_lib = static_library(
     'combiner.cpp',
     'facts.cpp',
     'fewer_passes.cpp',
+    'float8.cpp',
     'fold_rows.cpp',
     'fusion.cpp',
     'graph.cpp',

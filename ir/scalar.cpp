@@ -1,5 +1,6 @@
 #include "ir/scalar.hpp"
 
+#include "ir/float8.hpp"
 #include "ir/float_mode.hpp"
 
 #include <fmt/format.h>
@@ -15,16 +16,26 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-// The layout of a 16-bit float.
+// The layout of a float of 8 or 16 bits.
 struct NarrowFormat {
+  int bits;
   int mantissa_bits;
   int min_exponent;
+  bool has_infinity = true;
 
-  std::uint64_t infinity() const { return 0x7fff >> mantissa_bits << mantissa_bits; }
+  std::uint64_t sign() const { return std::uint64_t{1} << (bits - 1); }
+  std::uint64_t nan() const { return sign() - 1; }
+  // The code of infinity, or else of the largest number. Those above it are NaN.
+  std::uint64_t top() const { return has_infinity ? nan() >> mantissa_bits << mantissa_bits : nan() - 1; }
 };
 
 NarrowFormat format_of(DType dtype) {
-  return dtype == DType::float16 ? NarrowFormat{10, -14} : NarrowFormat{7, -126};
+  switch (dtype) {
+    case DType::float8_e4m3fn: return {8, 3, -6, false};
+    case DType::float8_e5m2: return {8, 2, -14};
+    case DType::float16: return {16, 10, -14};
+    default: return {16, 7, -126};
+  }
 }
 
 // The volatile copies keep the compiler from moving the conversion out of the scope.
@@ -39,23 +50,23 @@ To convert(From value) {
 double round_half_even(double value) { return value - std::remainder(value, 1.0); }
 
 std::uint64_t encode(NarrowFormat format, double value) {
-  if (std::isnan(value)) return 0x7fff;
-  const std::uint64_t sign = std::signbit(value) ? 0x8000 : 0;
-  if (std::isinf(value)) return sign | format.infinity();
+  if (std::isnan(value)) return format.nan();
+  const std::uint64_t sign = std::signbit(value) ? format.sign() : 0;
+  if (std::isinf(value)) return sign | format.top();
   const int exponent = std::max(std::ilogb(value), format.min_exponent);
   const double units = round_half_even(std::ldexp(std::abs(value), format.mantissa_bits - exponent));
   // The implicit bit, and a mantissa that rounded up, both carry into the exponent.
   const auto magnitude =
       (static_cast<std::uint64_t>(exponent - format.min_exponent) << format.mantissa_bits) +
       static_cast<std::uint64_t>(units);
-  return sign | std::min(magnitude, format.infinity());
+  return sign | std::min(magnitude, format.top());
 }
 
 double decode(NarrowFormat format, std::uint64_t bits) {
-  const std::uint64_t magnitude = bits & 0x7fff;
-  if (magnitude > format.infinity()) return std::numeric_limits<double>::quiet_NaN();
+  const std::uint64_t magnitude = bits & ~format.sign();
+  if (magnitude > format.top()) return std::numeric_limits<double>::quiet_NaN();
   const std::uint64_t steps = std::max<std::uint64_t>(magnitude >> format.mantissa_bits, 1) - 1;
-  const double value = magnitude == format.infinity()
+  const double value = format.has_infinity && magnitude == format.top()
                            ? std::numeric_limits<double>::infinity()
                            : std::ldexp(static_cast<double>(magnitude - (steps << format.mantissa_bits)),
                                         static_cast<int>(steps) + format.min_exponent - format.mantissa_bits);
@@ -81,6 +92,7 @@ Scalar Scalar::of_int(DType dtype, std::int64_t value) {
 Scalar Scalar::of_float(DType dtype, double value) {
   if (dtype == DType::float64) return {dtype, std::bit_cast<std::uint64_t>(value)};
   if (dtype == DType::float32) return {dtype, std::bit_cast<std::uint32_t>(convert<float>(value))};
+  if (is_float8(dtype)) return {dtype, encode(format_of(dtype), value)};
   if (is_narrow_float(dtype))
     return {dtype, encode(format_of(dtype), convert<double>(convert<float>(value)))};
   if (dtype == DType::bool_) return {dtype, value != 0 ? 1U : 0U};

@@ -1,5 +1,6 @@
 #include "ir/translate.hpp"
 
+#include "ir/float8.hpp"
 #include "ir/translator.hpp"
 
 #include <algorithm>
@@ -90,7 +91,8 @@ Store scatter_store(Translator& translator, const Buffer& buffer, Expr value, Co
 
 Buffer buffer_of(const Graph& graph, NodeId node) {
   const Node& home = graph[graph.home(node)];
-  return {graph.home(node), home.dtype, home.kind == NodeKind::input ? home.alignment : fresh_alignment};
+  return {graph.home(node), stored_type(home.dtype),
+          home.kind == NodeKind::input ? home.alignment : fresh_alignment};
 }
 
 Survey survey(const Graph& graph, const std::vector<Placement>& placements, NodeId root) {

@@ -2,6 +2,7 @@
 // that the frames on it stay small.
 #include "ir/translator.hpp"
 
+#include "ir/float8.hpp"
 #include "ir/legalize.hpp"
 #include "ir/translate.hpp"
 
@@ -85,7 +86,7 @@ const Fact& Translator::read(const Request& request) {
   const bool is_there = element == request.element && !kernel.indices.is_indirect(element);
   const Expr value = kernel.load(buffer_of(graph_, request.node), element, is_there ? always : request.guard);
   return keep(
-      {cast(value, compute_type(dtype)).id, placements_[request.node].values.value_or(all_values(dtype))});
+      {cast(value, carried_type(dtype)).id, placements_[request.node].values.value_or(all_values(dtype))});
 }
 
 const Fact& Translator::compute(const Request& request) {
@@ -107,8 +108,9 @@ const Fact& Translator::compute(const Request& request) {
   if (node.kind == NodeKind::iota)
     return keep(known_as(kernel.indices, kernel.integer(drop_guards_(element), node.dtype).id, element));
   const ValueKind kind = node.kind == NodeKind::scalar ? ValueKind::scalar : ValueKind::constant;
-  const Expr value = cast({&kernel, kernel.add({.kind = kind, .dtype = node.dtype, .number = node.number})},
-                          compute_type(node.dtype));
+  const Expr value =
+      cast({&kernel, kernel.add({.kind = kind, .dtype = stored_type(node.dtype), .number = node.number})},
+           carried_type(node.dtype));
   if (kind == ValueKind::scalar || is_float(node.dtype)) return keep({value.id, all_values(node.dtype)});
   return keep(known_as(kernel.indices, value.id, kernel.constant_of(value.id)->as_int()));
 }
@@ -129,7 +131,7 @@ const Fact& Translator::compute(const Request& request) {
           ? kernel.nonnegative(drop_guards_(*operands[1]->form - *operands[0]->form - (op == Op::lt ? 1 : 0)))
                 .id
           : legalize(kernel, op, source, node.dtype, values, guard);
-  if (value == values[0]) return *operands[0];
+  if (value == values[0] && is_float8(source) == is_float8(node.dtype)) return *operands[0];
   return keep(deduce(kernel.indices, value, op, source, node.dtype, operands));
 }
 
@@ -139,7 +141,7 @@ State Translator::element_of(const Node& node, const Index& position, ValueId gu
   State operands;
   for (const Access& operand : node.operands) {
     const Fact& fact = read(operand, point, guard);
-    operands.push_back({&kernel, fact.value});
+    operands.push_back(decoded({&kernel, fact.value}, graph_[operand.node].dtype));
     values = fact.range;
   }
   if (node.multiplies()) values = all_values(node.dtype);

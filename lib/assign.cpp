@@ -1,4 +1,5 @@
 // Writes. Inside a trace a write only gives its storage a new value; outside, it runs at once.
+#include "ir/float8.hpp"
 #include "lib/context_impl.hpp"
 #include "lib/evaluate.hpp"
 #include "lib/node_builder.hpp"
@@ -36,7 +37,7 @@ void check_target(TensorImpl& target) {
 
 // Whether a narrow float may be carried with more digits than memory would hold.
 bool has_excess_precision(const Tensor& x) {
-  if (!ir::is_narrow_float(x.dtype()) || x.size() == 0) return false;
+  if (!ir::is_narrow_float(x.dtype()) || ir::is_float8(x.dtype()) || x.size() == 0) return false;
   const ir::NodeKind kind = lib::operand_of(name, lib::impl_of(name, x)).expression->node.kind;
   return kind != ir::NodeKind::input && kind != ir::NodeKind::scatter;
 }

@@ -17,10 +17,14 @@ using lib::Name;
 
 struct Coded {
   DType dtype;
-  DLDataTypeCode code;
+  std::uint8_t code;
 };
 
-constexpr std::array<Coded, 12> dtypes{{{DType::bool_, kDLBool},
+// DLPack 1.0 has no names for these.
+constexpr std::uint8_t float8_e4m3fn_code = 10;
+constexpr std::uint8_t float8_e5m2_code = 12;
+
+constexpr std::array<Coded, 14> dtypes{{{DType::bool_, kDLBool},
                                         {DType::int8, kDLInt},
                                         {DType::int16, kDLInt},
                                         {DType::int32, kDLInt},
@@ -31,12 +35,14 @@ constexpr std::array<Coded, 12> dtypes{{{DType::bool_, kDLBool},
                                         {DType::float16, kDLFloat},
                                         {DType::float32, kDLFloat},
                                         {DType::float64, kDLFloat},
-                                        {DType::bfloat16, kDLBfloat}}};
+                                        {DType::bfloat16, kDLBfloat},
+                                        {DType::float8_e4m3fn, float8_e4m3fn_code},
+                                        {DType::float8_e5m2, float8_e5m2_code}}};
 
 DLDataType encode(DType dtype) {
   const auto* const coded = std::ranges::find(dtypes, dtype, &Coded::dtype);
   ensure(coded != dtypes.end(), "a dtype has no DLPack code");
-  return {static_cast<std::uint8_t>(coded->code), static_cast<std::uint8_t>(8 * ir::bytes_of(dtype)), 1};
+  return {coded->code, static_cast<std::uint8_t>(8 * ir::bytes_of(dtype)), 1};
 }
 
 DType decode(DLDataType type) {

@@ -1,5 +1,6 @@
 #include "lib/ops/checks.hpp"
 
+#include "ir/float8.hpp"
 #include "lib/layout.hpp"
 #include "lib/tensor_impl.hpp"
 
@@ -12,7 +13,14 @@ namespace sinter::lib {
 
 void check_tensor(Name name, const Tensor& x) { impl_of(name, x); }
 
+void check_computable(Name name, DType dtype) {
+  if (ir::is_float8(dtype))
+    throw DTypeError(fmt::format("{}: {} is only for storage, and has no arithmetic; convert with astype",
+                                 name, to_string(dtype)));
+}
+
 void check_floating(Name name, DType dtype) {
+  check_computable(name, dtype);
   if (!ir::is_float(dtype))
     throw DTypeError(
         fmt::format("{}: needs a floating-point dtype, not {}; convert with astype", name, to_string(dtype)));

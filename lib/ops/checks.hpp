@@ -8,7 +8,10 @@ namespace sinter::lib {
 // Throws ValueError for a handle on nothing.
 void check_tensor(Name name, const Tensor& x);
 
-// Throws DTypeError unless the dtype is a floating-point one.
+// Throws DTypeError for an 8-bit float, which is only converted and moved.
+void check_computable(Name name, DType dtype);
+
+// Throws DTypeError unless the dtype is a floating-point one that passes that check.
 void check_floating(Name name, DType dtype);
 
 // The axes counted from the front, in the order given. Throws ShapeError if one is out of range or repeated.

@@ -77,6 +77,7 @@ Tensor put(const Tensor& given_base, const Selection& selection, const Tensor& g
   if (how == Combine::set)
     return lib::scatter(given_base, selection, spread(selection, converted), Combiner::last);
 
+  lib::check_computable(name, dtype);
   const Tensor base = lib::convert(given_base, working_type(dtype)),
                values = lib::convert(converted, base.dtype());
   const auto by = [&](Combiner combiner, Combiner on_bool) {

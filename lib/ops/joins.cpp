@@ -20,7 +20,7 @@ std::vector<Tensor> pieces_of(Name name, const std::vector<Tensor>& tensors) {
   std::vector<Tensor> pieces;
   pieces.reserve(tensors.size());
   for (const Tensor& x : tensors) pieces.push_back(lib::ordinary(name, x));
-  const DType dtype = lib::promote(name, pieces);
+  const DType dtype = lib::promote_moved(name, pieces);
   for (Tensor& piece : pieces) piece = lib::convert(piece, dtype);
   return pieces;
 }

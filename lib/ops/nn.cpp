@@ -48,6 +48,7 @@ Tensor scale_and_shift(Name name, const Tensor& x, const NormOptions& options) {
   const DType dtype = x.dtype();
   const auto parameter = [&](const Tensor& given) {
     lib::check_tensor(name, given);
+    lib::check_computable(name, given.dtype());
     lib::broadcast_strides(name, given.shape(), given.strides(), x.shape());
     return lib::operand(given, dtype);
   };
@@ -71,6 +72,7 @@ double machine_epsilon(DType dtype) {
 
 Tensor relu(const Tensor& x) {
   lib::check_tensor("relu", x);
+  lib::check_computable("relu", x.dtype());
   // `false` is the zero that promotes nothing.
   return maximum(x, false);
 }

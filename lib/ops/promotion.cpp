@@ -1,5 +1,6 @@
 #include "lib/ops/promotion.hpp"
 
+#include "ir/float8.hpp"
 #include "lib/ops/checks.hpp"
 
 #include <sinter/error.hpp>
@@ -52,11 +53,23 @@ DType promote(Name name, std::span<const Tensor> operands) {
   DType weak = DType::bool_;
   for (const Tensor& x : operands) {
     check_tensor(name, x);
+    check_computable(name, x.dtype());
     DType& rank = is_weak(x) ? weak : x.ndim() == 0 ? without_axes : with_axes;
     rank = common(rank, x.dtype());
   }
   if (std::ranges::all_of(operands, is_weak)) return weak;
   return outrank(with_axes, outrank(without_axes, default_dtype(weak)));
+}
+
+DType promote_moved(Name name, std::span<const Tensor> operands) {
+  for (const Tensor& x : operands) check_tensor(name, x);
+  const auto stored = std::ranges::find_if(operands, ir::is_float8, &Tensor::dtype);
+  if (stored == operands.end()) return promote(name, operands);
+  for (const Tensor& x : operands)
+    if (!is_weak(x) && x.dtype() != stored->dtype())
+      throw DTypeError(fmt::format("{}: {} does not promote with {}; convert one with astype", name,
+                                   to_string(stored->dtype()), to_string(x.dtype())));
+  return stored->dtype();
 }
 
 DType promote_to_float(Name name, std::initializer_list<Tensor> operands) {
@@ -71,6 +84,7 @@ Tensor ordinary(Name name, const Tensor& x) {
 }
 
 Tensor operand(const Tensor& x, DType dtype) {
+  if (ir::is_float8(x.dtype()) || ir::is_float8(dtype)) return convert(x, dtype);
   return ir::compute_type(x.dtype()) == ir::compute_type(dtype) ? x : widen(x, dtype);
 }
 
@@ -78,13 +92,15 @@ Tensor widen(const Tensor& x, DType dtype) { return convert(x, ir::compute_type(
 
 Tensor quantize(Name name, const Tensor& x) {
   check_tensor(name, x);
-  if (!ir::is_narrow_float(x.dtype()) || literal_of(x)) return x;
+  if (!ir::is_narrow_float(x.dtype()) || ir::is_float8(x.dtype()) || literal_of(x)) return x;
   return map(name, ir::Op::quantize, x.dtype(), {x});
 }
 
 Tensor cast(Name name, const Tensor& x, DType dtype) {
   const Tensor source = quantize(name, x);
-  if (!ir::is_narrow_float(dtype) || source.dtype() == dtype || literal_of(source))
+  // An 8-bit float is never carried with more digits, and fits in every wider one.
+  const bool has_float8 = ir::is_float8(dtype) || ir::is_float8(source.dtype());
+  if (!ir::is_narrow_float(dtype) || has_float8 || source.dtype() == dtype || literal_of(source))
     return convert(source, dtype);
   return map(name, ir::Op::quantize, dtype, {operand(source, dtype)});
 }
@@ -123,7 +139,11 @@ Tensor fit(Name name, const Tensor& x, DType dtype) {
   return apply(name, ir::Op::min, DType::int64, raised, ir::highest(dtype));
 }
 
-Tensor truth(Name name, const Tensor& x) { return convert(quantize(name, x), DType::bool_); }
+Tensor truth(Name name, const Tensor& x) {
+  check_tensor(name, x);
+  check_computable(name, x.dtype());
+  return convert(quantize(name, x), DType::bool_);
+}
 
 Tensor apply(Name name, ir::Op op, DType dtype, const Tensor& a, const Tensor& b) {
   return map(name, op, dtype, {operand(a, dtype), operand(b, dtype)});

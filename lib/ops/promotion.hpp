@@ -10,11 +10,14 @@ namespace sinter::lib {
 
 // The dtype that the operands have in common, by PyTorch's rules. Tensors with axes outrank those without,
 // and those outrank weak scalars; a lower rank counts only if its category (bool, integer, float) is higher.
-// Weak scalars alone give bool, int64 or float64.
+// Weak scalars alone give bool, int64 or float64. An 8-bit float is a DTypeError.
 DType promote(Name name, std::span<const Tensor> operands);
 inline DType promote(Name name, std::initializer_list<Tensor> operands) {
   return promote(name, std::span(operands.begin(), operands.size()));
 }
+
+// The same for an operator that only moves values. An 8-bit float may then meet its own dtype and numbers.
+DType promote_moved(Name name, std::span<const Tensor> operands);
 
 // The same for an operator that always gives a float.
 DType promote_to_float(Name name, std::initializer_list<Tensor> operands);

@@ -11,6 +11,7 @@ class Rows {
  public:
   Rows(Name name, const Tensor& x, const Axes& axes, bool keepdims = true)
       : name_(name), axes_(reduced_axes(name, axes, x.shape().size())), keepdims_(keepdims) {
+    check_computable(name, x.dtype());
     for (const std::int64_t axis : axes_) length_ *= x.shape()[axis];
   }
 

@@ -11,6 +11,7 @@ using ir::Combiner;
 using lib::Name;
 
 Tensor along(Name name, Combiner combiner, const Tensor& x, std::optional<Integer> axis) {
+  lib::check_computable(name, x.dtype());
   if (!axis) return lib::scan(name, combiner, lib::flattened(name, x), 0);
   const Dims axes = lib::reduced_axes(name, *axis, x.shape().size());
   return axes.empty() ? lib::unchanged(name, x) : lib::scan(name, combiner, x, static_cast<int>(axes[0]));

@@ -7,6 +7,8 @@
 
 #include <fmt/format.h>
 
+#include <array>
+
 namespace sinter {
 namespace {
 
@@ -49,7 +51,7 @@ Tensor where(const Tensor& condition, const Tensor& a, const Tensor& b) {
   if (condition.dtype() != DType::bool_)
     throw DTypeError(fmt::format("where: the condition must be bool, not {}; compare it with 0",
                                  to_string(condition.dtype())));
-  DType dtype = lib::promote("where", {a, b});
+  DType dtype = lib::promote_moved("where", std::array{a, b});
   if (lib::is_weak(a) && lib::is_weak(b) && !lib::is_weak(condition)) dtype = lib::default_dtype(dtype);
   const auto choice = [dtype](const Tensor& x) { return lib::operand(lib::fit("where", x, dtype), dtype); };
   return lib::map("where", Op::select, dtype, {condition, choice(a), choice(b)});

@@ -155,9 +155,9 @@ TEMPLATE_TEST_CASE("an export describes the tensor, and keeps its memory", "[dlp
 TEST_CASE("every dtype has DLPack's code", "[dlpack]") {
   using enum sn::DType;
   const std::vector<std::tuple<sn::DType, int, int>> codes{
-      {bool_, 6, 8},    {int8, 0, 8},     {int16, 0, 16},   {int32, 0, 32},
-      {int64, 0, 64},   {uint8, 1, 8},    {uint16, 1, 16},  {uint32, 1, 32},
-      {float16, 2, 16}, {float32, 2, 32}, {float64, 2, 64}, {bfloat16, 4, 16}};
+      {bool_, 6, 8},    {int8, 0, 8},      {int16, 0, 16},         {int32, 0, 32},      {int64, 0, 64},
+      {uint8, 1, 8},    {uint16, 1, 16},   {uint32, 1, 32},        {float16, 2, 16},    {float32, 2, 32},
+      {float64, 2, 64}, {bfloat16, 4, 16}, {float8_e4m3fn, 10, 8}, {float8_e5m2, 12, 8}};
   for (const auto& [dtype, code, bits] : codes) {
     DLManagedTensorVersioned* const managed = sn::to_dlpack(sn::empty({1}, dtype));
     const DLDataType type = managed->dl_tensor.dtype;

@@ -232,6 +232,8 @@ Values values_of(const sn::Tensor& x) {
     case float16: return read_as<sn::Float16>(x);
     case bfloat16: return read_as<sn::BFloat16>(x);
     case float32: return read_as<float>(x);
+    case sn::DType::float8_e4m3fn:
+    case sn::DType::float8_e5m2:
     case float64: break;
   }
   return read_as<double>(x);

@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <stdexcept>
 
 namespace test {
 namespace {
@@ -89,6 +90,8 @@ Real fit(Real value, DType dtype) {
     case float16:
     case bfloat16: return round_narrow(static_cast<float>(value), format_of(dtype));
     case float32: return static_cast<float>(value);
+    case DType::float8_e4m3fn:
+    case DType::float8_e5m2: throw std::invalid_argument("the reference evaluator has no 8-bit floats");
     case float64: break;
   }
   return static_cast<double>(value);

@@ -1,4 +1,5 @@
 // Every operator on every dtype, compiled against interpreted.
+#include "ir/float8.hpp"
 #include "test/backends/cpu/harness.hpp"
 #include "test/support/catch.hpp"
 
@@ -19,6 +20,7 @@ constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 std::vector<DType> all_dtypes() {
   std::vector<DType> dtypes(ir::dtype_table.size());
   for (std::size_t i = 0; i < dtypes.size(); ++i) dtypes[i] = static_cast<DType>(i);
+  std::erase_if(dtypes, ir::is_float8);  // loops never hold these
   return dtypes;
 }
 

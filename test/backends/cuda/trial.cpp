@@ -4,6 +4,7 @@
 #include "backends/cuda/backend.hpp"
 #include "backends/cuda/compiler.hpp"
 #include "backends/cuda/executable.hpp"
+#include "ir/float8.hpp"
 #include "test/support/catch.hpp"
 
 #include <fmt/format.h>
@@ -88,6 +89,7 @@ const runtime::Target& target(const std::string& name) { return *backend().find_
 std::vector<DType> all_dtypes() {
   std::vector<DType> dtypes(ir::dtype_table.size());
   for (std::size_t i = 0; i < dtypes.size(); ++i) dtypes[i] = static_cast<DType>(i);
+  std::erase_if(dtypes, ir::is_float8);  // loops never hold these
   return dtypes;
 }
 
