@@ -28,6 +28,29 @@ void vary_prefetch(const Schedule& around, ir::Variations& variations) {
   }
 }
 
+// As many sums in another shape, blocks of other depths, and tiles of other heights.
+void vary_panels(ir::Variations& variations) {
+  for (const auto& [times, over] : {std::pair(2, 1), std::pair(1, 2), std::pair(3, 2), std::pair(2, 3)}) {
+    const auto rows_of = [](Schedule& schedule) -> Dimension& { return schedule.parallel.end()[-2]; };
+    const auto scale = [](auto& factor, int up, int down) { factor = std::max<int>(factor * up / down, 1); };
+    variations.add([&](Schedule& schedule) {
+      Dimension &rows = rows_of(schedule), &columns = schedule.parallel.back();
+      if (rows.panel * times % over != 0 || columns.panel * over % (4 * times) != 0) return;
+      scale(rows.panel, times, over);
+      scale(columns.panel, over, times);
+    });
+    variations.add([&](Schedule& schedule) {
+      Dimension& depth = schedule.reduced.back();
+      if (times < over || depth.panel < depth.extent) scale(depth.panel, times, over);
+    });
+    variations.add([&](Schedule& schedule) {
+      Dimension& rows = rows_of(schedule);
+      if (times < over || rows.grid() > 1)
+        rows.serial = round_up(ceil_div(rows.serial * times, over), rows.panel);
+    });
+  }
+}
+
 }  // namespace
 
 std::vector<Schedule> candidates(const ir::Kernel& kernel, const Schedule& around) {
@@ -35,6 +58,7 @@ std::vector<Schedule> candidates(const ir::Kernel& kernel, const Schedule& aroun
   variations.scale(&Dimension::width);
   variations.scale(&Dimension::unroll);
   variations.scale_serial();
+  if (around.has_panels()) vary_panels(variations);
   variations.swap_sides();
   for (const auto flag : {&Schedule::streaming, &Schedule::keep_rows, &Schedule::columns_inside})
     variations.toggle(flag);
