@@ -13,6 +13,7 @@
 #include "ir/support.hpp"
 
 #include <cstdint>
+#include <memory>
 #include <string_view>
 #include <vector>
 
@@ -63,7 +64,14 @@ enum class NodeKind : std::uint8_t {
   // No later node reads the old array. With indexed axes it is a scatter, whose values go through `combiner`.
   write,
   scatter,  // such a write into a copy, which `Graph::add_scatter` makes
+  // The host's `function` of all operands but the last, which is the same value for devices that lack it.
+  function,
+  call,  // result `number` of `call`. A write may be one too, and then has its array before the call's
+         // operands
 };
+
+struct HostCall;
+struct HostFunction;
 
 struct Node {
   NodeKind kind = NodeKind::constant;
@@ -76,6 +84,8 @@ struct Node {
   std::vector<Access> operands = {};
   std::vector<std::int64_t> ends = {};
   std::vector<IndexedAxis> indexed = {};  // the last operands are their indices
+  std::shared_ptr<const HostCall> call = {};
+  std::shared_ptr<const HostFunction> function = {};
 
   // Whether it has a value without being computed or stored.
   bool is_formula() const {
@@ -128,6 +138,9 @@ class Graph {
   // nothing reads the input, or if the result is the input after some writes. For a finished graph.
   void compute_results_in_place();
 
+  // Drops what a device does not need of each of the host's functions: the function, or its stand-in.
+  void choose_functions(bool takes_cuda);
+
   // Equal for graphs that compute the same thing in the same way.
   void append_to(Key& key) const;
 
@@ -138,6 +151,7 @@ class Graph {
   NodeId append(Node node);
   NodeId add_copy(Access source, Extents extents);
   NodeId add_write(Node write);
+  NodeId add_call(Node result);
   void read_through_writes(Node& node) const;
 
   NodeId assemble(const Node& join);

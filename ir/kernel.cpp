@@ -67,6 +67,12 @@ int Kernel::buffer(const Buffer& wanted) {
   return static_cast<int>(position);
 }
 
+int Kernel::function(const std::shared_ptr<const HostFunction>& wanted) {
+  const auto position = std::ranges::find(functions, wanted) - functions.begin();
+  if (position == std::ssize(functions)) functions.push_back(wanted);
+  return static_cast<int>(position);
+}
+
 Expr Kernel::load(const Buffer& from, Index index, ValueId condition) {
   Value value{
       .kind = ValueKind::load, .dtype = from.dtype, .number = buffer(from), .index = std::move(index)};
@@ -203,6 +209,7 @@ std::int64_t cost_of(const Value& value) {
     case ValueKind::scalar:
     case ValueKind::part: return 0;
     case ValueKind::op: return info(value.op).cost;
+    case ValueKind::call: return 8;
     case ValueKind::cross:
     case ValueKind::reduce: return is_simple(value.combiner) ? 2 : 10;
     case ValueKind::scan: return is_simple(value.combiner) ? 10 : 100;
@@ -256,6 +263,7 @@ void KernelCopier::copy_values(SmallVector<ValueId, 4> wanted) {
     for (ValueId& operand : value.operands) operand = copies_[operand];
     if (value.has_index()) value.index = substitute_(value.index);
     if (value.kind == ValueKind::load) value.number = to_.buffer(from_.buffers[value.number]);
+    if (value.kind == ValueKind::call) value.number = to_.function(from_.functions[value.number]);
     copies_[id] = to_.add(std::move(value));
   }
 }

@@ -36,6 +36,7 @@ enum class ValueKind : std::uint8_t {
   nonnegative,  // whether `index` >= 0
   load,         // element `index` of buffer `number`, if the operand (when there is one) is true
   op,
+  call,     // the kernel's function `number` of the operands
   checked,  // (value, condition, culprit, limit): the value, with FaultKind `number` if the condition holds
   reduce,   // the state after `combiner` has taken the operands at every point of the reduced axes
   scan,     // the same up to and including this point, with the reduced axes gone through in order
@@ -103,6 +104,7 @@ struct Kernel final : Emitter {
   std::optional<Scalar> constant_of(ValueId value) const;
   SmallVector<DType, 3> operand_dtypes(ValueId value) const;
   int buffer(const Buffer& wanted);
+  int function(const std::shared_ptr<const HostFunction>& wanted);
 
   Expr load(const Buffer& from, Index index, ValueId condition = always);
   Expr integer(Index index, DType dtype);
@@ -153,6 +155,7 @@ struct Kernel final : Emitter {
   std::vector<Value> values;
   std::vector<Buffer> buffers;
   std::vector<Store> stores;
+  std::vector<std::shared_ptr<const HostFunction>> functions;
 
  private:
   Interner interner_;

@@ -11,6 +11,7 @@
 #include "ir/support.hpp"
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -41,6 +42,7 @@ enum class Code : std::uint8_t {
   // (value, condition, operands...): `value`, except that the lanes where `condition` holds are the C
   // library's `op` of the operands. For rare cases of CPU math functions.
   patch,
+  call,  // Loops::functions[immediate] of operands that all have the result's lanes
 
   // Accesses to `buffer` start with (offset, displacement, mask), and reach element offset + displacement.
   // Both are signed, int32 or int64 each, and are added without wrapping. The displacement is a scalar.
@@ -102,12 +104,18 @@ struct LoopBuffer {
   bool written = false;
 };
 
+struct HostKernel;
+struct HostFunction;
+
 struct Loops {
   std::vector<Instr> instrs;
   std::vector<LoopBuffer> buffers;
   int words = 0;    // how many 64-bit argument words a launch takes
   int threads = 1;  // in a block; 1, or a multiple of the warp size
   int cluster = 1;  // blocks in a cluster
+  std::vector<std::shared_ptr<const HostFunction>> functions = {};
+  // If set, this is all the code, and there are no instructions.
+  std::shared_ptr<const HostKernel> host_kernel = {};
 };
 
 std::string to_string(const Loops& loops);

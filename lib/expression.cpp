@@ -10,6 +10,32 @@ constinit std::atomic<std::uint64_t> next_sequence = 0;
 
 }  // namespace
 
+void Siblings::join(std::span<const Ref<Expression>> results) {
+  const auto siblings = std::make_shared<Siblings>();
+  siblings->members_.reserve(results.size());
+  for (const Ref<Expression>& result : results) {
+    siblings->members_.push_back(result.get());
+    result->siblings = siblings;
+  }
+}
+
+std::vector<Ref<Expression>> Siblings::alive() {
+  std::vector<Ref<Expression>> found;
+  const std::scoped_lock guard(lock_);
+  found.reserve(members_.size());
+  for (Expression* member : members_)
+    if (member->try_retain()) found.push_back(Ref<Expression>::adopt(member));
+  return found;
+}
+
+// A sole reference is let go without being counted down, so it may since have got company.
+bool Siblings::leave(Expression& result) {
+  const std::scoped_lock guard(lock_);
+  if (result.is_shared() && !result.release()) return false;
+  std::erase(members_, &result);
+  return true;
+}
+
 Expression::Expression(ir::Node its_node, State state, std::optional<Device> device, TraceId trace)
     : node(std::move(its_node)),
       device(device),
@@ -43,6 +69,10 @@ Ref<Expression> Expression::transfer(Ref<Expression> source, std::int64_t first,
 void Expression::destroy(Expression* expression) noexcept {
   while (expression != nullptr) {
     Expression* next = expression->next_to_destroy_;
+    if (expression->siblings && !expression->siblings->leave(*expression)) {
+      expression = next;
+      continue;
+    }
     for (Ref<Expression>& reference : expression->state_.operands) {
       Expression* operand = reference.leak();
       if (operand->release()) operand->next_to_destroy_ = std::exchange(next, operand);

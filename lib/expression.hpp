@@ -11,6 +11,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 namespace sinter::lib {
@@ -31,6 +32,22 @@ inline constexpr std::int64_t input_grain = 16;
 // Which jit trace something belongs to. They are never reused.
 using TraceId = std::uint64_t;
 inline constexpr TraceId untraced = 0;
+
+class Expression;
+
+// The results of one call of a host's kernel. It must run only once, so whatever evaluates one of them
+// evaluates all that are still alive.
+class Siblings {
+ public:
+  static void join(std::span<const Ref<Expression>> results);
+  std::vector<Ref<Expression>> alive();
+  // For one whose last reference has gone. False if another thread has meanwhile found it here.
+  bool leave(Expression& result);
+
+ private:
+  SpinLock lock_;
+  std::vector<Expression*> members_;
+};
 
 class Expression : public Counted {
  public:
@@ -70,6 +87,7 @@ class Expression : public Counted {
   // Whether a tensor stands for it, so that the host may ask for it again.
   std::atomic<bool> has_handle = false;
   std::atomic<unsigned> times_computed = 0;
+  std::shared_ptr<Siblings> siblings;
 
  private:
   Expression(ir::Node node, State state, std::optional<Device> device, TraceId trace);

@@ -10,6 +10,13 @@ namespace sinter::lib {
 class Counted {
  public:
   void retain() noexcept { references_.fetch_add(1, std::memory_order_relaxed); }
+  // For a pointer that is no reference. It fails if the count has reached zero.
+  bool try_retain() noexcept {
+    int count = references_.load(std::memory_order_relaxed);
+    while (count > 0 && !references_.compare_exchange_weak(count, count + 1, std::memory_order_acquire)) {
+    }
+    return count > 0;
+  }
   // True for the last reference. If there is only one, no other thread can be looking.
   bool release() noexcept { return !is_shared() || references_.fetch_sub(1, std::memory_order_acq_rel) == 1; }
   bool is_shared() const noexcept { return references_.load(std::memory_order_acquire) > 1; }

@@ -49,6 +49,8 @@ class Storage {
   std::optional<Device> device;
   std::int64_t elements = 0;
   bool is_borrowed = false;
+  // It is ready, but its memory is null.
+  bool is_placeholder = false;
   TraceId born_in = untraced;
 
  private:

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 /// What cudaStream_t and CUstream point to.
@@ -85,6 +86,9 @@ struct Options {
   /// Is shown each kernel as it is planned, and gives a schedule to use in place of the report's, in the same
   /// words; or an empty string to keep that one. Any thread may call it.
   std::function<std::string(const KernelReport& kernel)> schedule = {};
+  /// A folder that keeps compiled kernels and tuning results for later processes. If this is not set, it is
+  /// the one that SINTER_CACHE_DIR names; if that is not set either, or this is empty, there is none.
+  std::optional<std::string> cache_dir = {};
 };
 
 namespace detail {
@@ -142,6 +146,8 @@ struct Stats {
   /// What the caches hold now.
   std::int64_t cached_kernels = 0;
   std::int64_t cached_plans = 0;
+  /// Kernels that were read from a cache folder, rather than compiled.
+  std::int64_t disk_hits = 0;
 };
 
 SINTER_API Stats stats();
@@ -153,6 +159,8 @@ struct CacheLimits {
   std::int64_t plans = 1024;
   /// Freed memory that each device keeps for reuse.
   std::int64_t pooled_bytes = std::int64_t{2} << 30;
+  /// For each cache folder.
+  std::int64_t disk_bytes = std::int64_t{1} << 30;
 };
 
 SINTER_API void set_cache_limits(const CacheLimits& limits);

@@ -79,6 +79,10 @@ Tensor tensor(std::initializer_list<T> values) {
 /// Fresh memory with unspecified contents, to `assign` into.
 SINTER_API Tensor empty(const Shape& shape, DType dtype = DType::float32, Device device = {});
 
+/// A tensor with no memory, which stands for an argument of a jit function that is not being called: in
+/// `prepare`, `is_ready`, `explain` and `export_to`. It has views, but cannot be read or computed with.
+SINTER_API Tensor placeholder(const Shape& shape, DType dtype = DType::float32, Device device = {});
+
 // These are lazy, and take no memory unless they are evaluated themselves.
 
 SINTER_API Tensor zeros(const Shape& shape, DType dtype = DType::float32, Device device = {});

@@ -54,6 +54,18 @@ class SINTER_API TraceError : public Error {
   using Error::Error;
 };
 
+/// The host's own source does not compile. The message is the compiler's.
+class SINTER_API CompileError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A file cannot be read or written, or does not hold what it should.
+class SINTER_API FileError : public Error {
+ public:
+  using Error::Error;
+};
+
 /// A bug in sinter.
 class SINTER_API InternalError : public Error {
  public:

@@ -5,6 +5,7 @@
 #include <sinter/explain.hpp>
 
 #include <functional>
+#include <future>
 #include <memory>
 #include <tuple>
 #include <type_traits>
@@ -41,7 +42,6 @@ class Function<Result(Parameters...)> {
   Function(Body body) : shared_(std::make_shared<Shared>(std::move(body))) {}
 
   Result operator()(const std::decay_t<Parameters>&... arguments) const {
-    if (!shared_) detail::refuse_empty_function();
     const auto trace = tracer(arguments...);
     detail::Call call(trace, arguments...);
     // Inside another function's trace this one is simply part of it.
@@ -49,10 +49,32 @@ class Function<Result(Parameters...)> {
     if constexpr (!std::is_void_v<Result>) return detail::unpack<Result>(call.results);
   }
 
+  /// Traces now, and plans and compiles on another thread, what a call with such arguments needs. They may be
+  /// placeholders. The future holds any error of that thread's, and need not be kept.
+  std::shared_future<void> prepare(const std::decay_t<Parameters>&... arguments) const {
+    const auto trace = tracer(arguments...);
+    detail::Call call(trace, arguments...);
+    return shared_->plans.prepare(call);
+  }
+
+  /// Whether a call with such arguments would find its kernels compiled. It never waits.
+  bool is_ready(const std::decay_t<Parameters>&... arguments) const {
+    const auto trace = tracer(arguments...);
+    detail::Call call(trace, arguments...);
+    return shared_->plans.is_ready(call);
+  }
+
+  /// Writes a file that ExportedFunction runs. Of the tensors only the dtypes and layouts count, and they may
+  /// be placeholders. Other arguments, and the values of captured tensors, become part of the file.
+  void export_to(const std::string& path, const std::decay_t<Parameters>&... arguments,
+                 const ExportOptions& options = {}) const {
+    const auto trace = tracer(arguments...);
+    detail::export_to(path, detail::Call(trace, arguments...), options);
+  }
+
   /// The kernels that a call with these arguments would run. It traces, but runs none of them.
   Explanation explain(const std::decay_t<Parameters>&... arguments,
                       const ExplainOptions& options = {}) const {
-    if (!shared_) detail::refuse_empty_function();
     const auto trace = tracer(arguments...);
     return detail::explain(detail::Call(trace, arguments...), options);
   }
@@ -66,6 +88,7 @@ class Function<Result(Parameters...)> {
   };
 
   auto tracer(const std::decay_t<Parameters>&... arguments) const {
+    if (!shared_) detail::refuse_empty_function();
     return [&, this]([[maybe_unused]] const Tensor* stand_ins, detail::Results& results) {
       // Braces, so that the stand-ins are taken in order.
       std::tuple<std::decay_t<Parameters>...> traced{detail::substitute(arguments, stand_ins)...};

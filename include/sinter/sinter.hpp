@@ -4,11 +4,13 @@
 // IWYU pragma: begin_exports
 #include <sinter/context.hpp>
 #include <sinter/create.hpp>
+#include <sinter/custom.hpp>
 #include <sinter/dlpack.hpp>
 #include <sinter/elementwise.hpp>
 #include <sinter/error.hpp>
 #include <sinter/eval.hpp>
 #include <sinter/explain.hpp>
+#include <sinter/export.hpp>
 #include <sinter/indexing.hpp>
 #include <sinter/jit.hpp>
 #include <sinter/log.hpp>

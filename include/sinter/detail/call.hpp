@@ -3,10 +3,12 @@
 
 #include <sinter/detail/small_vector.hpp>
 #include <sinter/explain.hpp>
+#include <sinter/export.hpp>
 #include <sinter/scaled.hpp>
 #include <sinter/tensor.hpp>
 
 #include <bit>
+#include <future>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -199,6 +201,8 @@ class SINTER_API PlanTable {
 
   // Runs the call and fills in its results. Does nothing and gives false if this thread is tracing.
   bool run(Call& call);
+  std::shared_future<void> prepare(Call& call);
+  bool is_ready(Call& call);
 
  private:
   class Impl;
@@ -206,6 +210,7 @@ class SINTER_API PlanTable {
 };
 
 SINTER_API Explanation explain(const Call& call, const ExplainOptions& options);
+SINTER_API void export_to(const std::string& path, const Call& call, const ExportOptions& options);
 [[noreturn]] SINTER_API void refuse_empty_function();
 
 }  // namespace sinter::detail
