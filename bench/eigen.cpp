@@ -292,6 +292,35 @@ void cumulative_weights(Operands in, Operands out, int threads) {
   });
 }
 
+// A tile of the product stays in the cache until the rest has been applied to it.
+void linear_gelu_residual(Operands in, Operands out, int threads) {
+  constexpr Index width = 512;
+  const Index height = std::min<Index>(in[0].rows, 256), across = out[0].columns / width;
+  for_each(in[0].rows / height * across, threads, [&](Index i) {
+    const Index top = i / across * height, left = i % across * width;
+    auto tile = table(out[0]).block(top, left, height, width);
+    tile.matrix().noalias() = table(in[0]).middleRows(top, height).matrix() *
+                              table(in[1]).middleRows(left, width).matrix().transpose();
+    for (Index j = top; j < top + height; ++j) {
+      auto y = row(out[0], j).segment(left, width);
+      const auto h = y + flat(in[2]).segment(left, width);
+      y = 0.5F * h * (1 + (h * sqrt_half).erf()) + row(in[3], j).segment(left, width);
+    }
+  });
+}
+
+void batched_scores(Operands in, Operands out, int threads) {
+  constexpr Index height = 128;
+  const Index tokens = out[0].columns;
+  for_each(in[0].rows / height, threads, [&](Index i) {
+    const Index top = i * height;
+    auto tile = table(out[0]).middleRows(top, height);
+    tile.matrix().noalias() = table(in[0]).middleRows(top, height).matrix() *
+                              table(in[1]).middleRows(top - top % tokens, tokens).matrix().transpose();
+    tile = (tile * 0.125F).tanh() + table(in[2]).middleRows(top % tokens, height);
+  });
+}
+
 }  // namespace
 
 EigenWorkload find_eigen_workload(const char* name) {
@@ -318,6 +347,8 @@ EigenWorkload find_eigen_workload(const char* name) {
       {"embedding_norm", embedding_norm},
       {"segment_sum", segment_sum},
       {"cumulative_weights", cumulative_weights},
+      {"linear_gelu_residual", linear_gelu_residual},
+      {"batched_scores", batched_scores},
   };
   return workloads.at(name);
 }

@@ -17,6 +17,7 @@ void add_device(sinter::Device device, void (*add_baselines)()) {
   bench::add_latencies(device);
   bench::add_workloads(device);
   bench::add_sweep(device);
+  bench::add_plain_products(device);
 }
 
 // Every floor needs the copy, so a filter that selects benchmarks selects it too.
@@ -43,7 +44,7 @@ void serve() {
 
 int main(int argc, char** argv) {
   std::string default_repetitions = "--benchmark_repetitions=5",
-              default_filter = "--benchmark_filter=-/sweep/";
+              default_filter = "--benchmark_filter=-/(sweep|plain)/";
   std::vector<char*> arguments(argv, argv + argc);
   arguments.insert(arguments.begin() + 1, {default_repetitions.data(), default_filter.data()});
   const bool serves = std::erase(arguments, std::string_view("--serve")) > 0;

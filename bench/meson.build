@@ -32,6 +32,7 @@ bench_sources = files(
   'subject.cpp',
   'sweep/cases.cpp',
   'sweep/fields.cpp',
+  'sweep/products.cpp',
   'table.cpp',
   'throughput.cpp',
   'timing.cpp',

@@ -25,8 +25,10 @@ double bytes_of(const Tensors& tensors) {
 }
 
 void check(Subject& subject, const Tensors& arguments) {
-  subject.bytes =
-      subject.read_share * bytes_of(arguments) + bytes_of(checked_results(subject.function, arguments));
+  const Tensors results =
+      subject.reference ? subject.function(arguments) : checked_results(subject.function, arguments);
+  if (subject.reference) require_agreement(results, subject.reference(arguments), "the reference");
+  subject.bytes = subject.read_share * bytes_of(arguments) + bytes_of(results);
 }
 
 void check_selected_in_parallel(sinter::Device device) {

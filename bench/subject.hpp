@@ -15,6 +15,8 @@ struct Subject {
   std::function<Tensors(const Tensors&)> body;
   // As in SweepCase.
   double read_share = 1;
+  // What the results are checked against. Without it, that is the body unfused.
+  std::function<Tensors(const Tensors&)> reference = {};
 
   sinter::Function<Tensors(Tensors)> function = body;
   // What it has to read and write. It is known once the results have been checked.

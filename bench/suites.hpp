@@ -6,11 +6,15 @@
 namespace bench {
 
 // "DEVICE/SIZE/WORKLOAD/" and "fused", "unfused", "eigen", "eigen_serial" or "first_call". Fused runs have
-// the counters "bytes" and "kernels", and first calls "extra_bytes".
+// the counters "bytes" and "kernels", and first calls "extra_bytes". The workloads with a matrix product are
+// "DEVICE/products/SIZE/WORKLOAD/".
 void add_workloads(sinter::Device device);
 
 // "DEVICE/sweep/SERIES/X/fused", with the same counters.
 void add_sweep(sinter::Device device);
+
+// "DEVICE/plain/KIND/SHAPE/LAYOUT/fused", with the counters of a fused run and "flops".
+void add_plain_products(sinter::Device device);
 
 // "DEVICE/latency/" and "warm_call" or "warm_call_with_borrow".
 void add_latencies(sinter::Device device);

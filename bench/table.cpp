@@ -1,8 +1,6 @@
 // Lays out the table.
 #include "bench/table.hpp"
 
-#include "bench/workloads.hpp"
-
 #include <fmt/core.h>
 
 #include <array>
@@ -52,9 +50,12 @@ void TableReporter::ReportRuns(const std::vector<Run>& runs) {
 
 void TableReporter::Finalize() {
   for (const char* device : {"cpu", "cuda"}) {
-    print_workloads(device, "large");
-    print_workloads(device, "small");
+    for (const std::string size : {"large", "small"}) {
+      print_workloads(device, size, workloads(sinter::DeviceType::cpu, Size::small));
+      print_workloads(device, "products/" + size, product_workloads(sinter::DeviceType::cpu, Size::small));
+    }
     print_sweep(device);
+    print_plain_products(device);
     print_baselines_and_latencies(device);
   }
   print_planning();
@@ -81,15 +82,16 @@ double TableReporter::over_floor(const std::string& device, const std::string& n
   return microseconds(name) * copy_bytes_per_microsecond(device) / counter(name, "bytes");
 }
 
-void TableReporter::print_workloads(const std::string& device, const std::string& size) const {
+void TableReporter::print_workloads(const std::string& device, const std::string& group,
+                                    const std::vector<Workload>& rows) const {
   bool has_heading = false;
   std::vector<Ratios> memory_bound;
-  for (const Workload& workload : workloads(sinter::DeviceType::cpu, Size::small)) {
-    const std::string prefix = fmt::format("{}/{}/{}/", device, size, workload.name);
+  for (const Workload& workload : rows) {
+    const std::string prefix = fmt::format("{}/{}/{}/", device, group, workload.name);
     const double fused = microseconds(prefix + "fused"), first_call = microseconds(prefix + "first_call");
     if (std::isnan(fused) && std::isnan(first_call)) continue;
     if (!std::exchange(has_heading, true)) {
-      fmt::print(row_format, device + ", " + size, "kernels", "fused µs", "fused/floor", "unfused/fused",
+      fmt::print(row_format, device + ", " + group, "kernels", "fused µs", "fused/floor", "unfused/fused",
                  "Eigen/fused", "first call ms");
     }
     const double eigen = std::fmin(microseconds(prefix + "eigen"), microseconds(prefix + "eigen_serial"));
@@ -108,6 +110,14 @@ void TableReporter::print_sweep(const std::string& device) const {
     if (!name.starts_with(device + "/sweep/")) continue;
     fmt::print("{:<60}{:>10.1f} µs{:>8.2f} over the floor\n", name, microseconds(name),
                over_floor(device, name));
+  }
+}
+
+void TableReporter::print_plain_products(const std::string& device) const {
+  for (const std::string& name : order_) {
+    if (!name.starts_with(device + "/plain/")) continue;
+    fmt::print("{:<60}{:>10.1f} µs{:>10.1f} GFLOP/s\n", name, microseconds(name),
+               counter(name, "flops") / microseconds(name) / 1e3);
   }
 }
 

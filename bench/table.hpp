@@ -1,6 +1,8 @@
 // Gathers the medians of a run, and prints them at its end as one table of ratios.
 #pragma once
 
+#include "bench/workloads.hpp"
+
 #include <benchmark/benchmark.h>
 
 #include <map>
@@ -27,7 +29,9 @@ class TableReporter : public benchmark::BenchmarkReporter {
   double copy_bytes_per_microsecond(const std::string& device) const;
   double over_floor(const std::string& device, const std::string& name) const;
 
-  void print_workloads(const std::string& device, const std::string& size) const;
+  void print_workloads(const std::string& device, const std::string& group,
+                       const std::vector<Workload>& rows) const;
+  void print_plain_products(const std::string& device) const;
   void print_sweep(const std::string& device) const;
   void print_planning() const;
   void print_baselines_and_latencies(const std::string& device) const;

@@ -1,10 +1,11 @@
-// Times each workload fused, unfused, in Eigen and on its first call, and each case of the sweep fused.
+// Times each workload fused, unfused, in Eigen and on its first call, and each case of the sweeps fused.
 #include "bench/agreement.hpp"
 #include "bench/eigen.hpp"
 #include "bench/memory.hpp"
 #include "bench/subject.hpp"
 #include "bench/suites.hpp"
 #include "bench/sweep/cases.hpp"
+#include "bench/sweep/products.hpp"
 #include "bench/timing.hpp"
 
 #include <dlfcn.h>
@@ -92,22 +93,28 @@ void add_variant(Subject& subject, const char* variant, auto time, const auto&..
       [=, &subject](benchmark::State& state) { time(state, subject, settings...); });
 }
 
+Subject& add_workload(Device device, const char* group, Size size, const Workload& workload) {
+  const std::string name =
+      fmt::format("{}{}/{}", group, size == Size::large ? "large" : "small", workload.name);
+  Subject& subject = enlist({name, device, workload.inputs, workload.function});
+  add_variant(subject, "fused", time_fused);
+  add_variant(subject, "unfused", time_unfused);
+  if (device != Device::cpu()) return subject;
+  add_variant(subject, "eigen", time_eigen, workload.name, tbb::this_task_arena::max_concurrency());
+  // Waking a thread can cost more than it saves. The table shows the faster of the two.
+  if (size == Size::small) add_variant(subject, "eigen_serial", time_eigen, workload.name, 1);
+  return subject;
+}
+
 }  // namespace
 
 void add_workloads(Device device) {
   std::vector<Subject*> subjects;
   for (const Size size : {Size::large, Size::small}) {
-    for (const Workload& workload : workloads(device.type(), size)) {
-      const std::string name = fmt::format("{}/{}", size == Size::large ? "large" : "small", workload.name);
-      Subject& subject = enlist({name, device, workload.inputs, workload.function});
-      subjects.push_back(&subject);
-      add_variant(subject, "fused", time_fused);
-      add_variant(subject, "unfused", time_unfused);
-      if (device != Device::cpu()) continue;
-      add_variant(subject, "eigen", time_eigen, workload.name, tbb::this_task_arena::max_concurrency());
-      // Waking a thread can cost more than it saves. The table shows the faster of the two.
-      if (size == Size::small) add_variant(subject, "eigen_serial", time_eigen, workload.name, 1);
-    }
+    for (const Workload& workload : workloads(device.type(), size))
+      subjects.push_back(&add_workload(device, "", size, workload));
+    for (const Workload& workload : product_workloads(device.type(), size))
+      subjects.push_back(&add_workload(device, "products/", size, workload));
   }
   // Last, since each empties the caches.
   for (Subject* subject : subjects) add_variant(*subject, "first_call", time_first_call);
@@ -124,6 +131,20 @@ void add_sweep(Device device) {
           device, name + "/fused", [&subject](benchmark::State& state) { time_fused(state, subject); },
           0.002);
     }
+  }
+}
+
+void add_plain_products(Device device) {
+  for (const PlainProduct& product : plain_products(device.type())) {
+    Subject& subject = enlist({.name = "plain/" + product.name(),
+                               .device = device,
+                               .inputs = product.inputs(model_dtype(device.type())),
+                               .body = product,
+                               .reference = std::bind_front(&PlainProduct::reference, product)});
+    add(device, subject.name + "/fused", [&subject, product](benchmark::State& state) {
+      time_fused(state, subject);
+      state.counters["flops"] = 2.0 * product.batch * product.rows * product.columns * product.depth;
+    });
   }
 }
 

@@ -105,6 +105,19 @@ Tensors segment_sum(const Tensors& in) { return {index_add(in[0], in[1], relu(in
 
 Tensors cumulative_weights(const Tensors& in) { return {cumsum(exp(in[0]), -1)}; }
 
+Tensors linear_gelu_residual(const Tensors& in) {
+  return {gelu(matmul(in[0], transpose(in[1])) + in[2]) + in[3]};
+}
+
+Tensors batched_scores(const Tensors& in) {
+  return {tanh(matmul(in[0], matrix_transpose(in[1])) * 0.125) + in[2]};
+}
+
+std::int64_t elements_at(sinter::DeviceType device, Size size) {
+  if (device == sinter::DeviceType::cpu) return size == Size::large ? 1 << 24 : 1 << 17;
+  return size == Size::large ? 1 << 26 : 1 << 20;
+}
+
 bool is_floating(DType dtype) {
   return dtype == DType::float16 || dtype == DType::bfloat16 || dtype == DType::float32 ||
          dtype == DType::float64;
@@ -123,7 +136,7 @@ std::vector<float> one_period(const Input& input, std::mt19937& random) {
     const auto [low, high] = input.uniform.value_or(Interval{0, 100});
     draw(std::uniform_real_distribution(low, high));
   } else {
-    draw(std::normal_distribution<float>());
+    draw(std::normal_distribution<float>(0, input.deviation));
   }
   return values;
 }
@@ -193,10 +206,27 @@ std::vector<Workload> workloads(std::int64_t n, DType low) {
   };
 }
 
+DType model_dtype(sinter::DeviceType device) {
+  return device == sinter::DeviceType::cpu ? DType::float32 : DType::bfloat16;
+}
+
 std::vector<Workload> workloads(sinter::DeviceType device, Size size) {
-  const bool large = size == Size::large;
-  if (device == sinter::DeviceType::cpu) return workloads(large ? 1 << 24 : 1 << 17, DType::float32);
-  return workloads(large ? 1 << 26 : 1 << 20, DType::bfloat16);
+  return workloads(elements_at(device, size), model_dtype(device));
+}
+
+std::vector<Workload> product_workloads(sinter::DeviceType device, Size size) {
+  const DType low = model_dtype(device);
+  const std::int64_t n = elements_at(device, size), rows = n / 4096;
+  const std::int64_t depth = device == sinter::DeviceType::cpu ? 128 : 1024;
+  const Input weights{{4096, depth}, low, {}, 1 / std::sqrt(static_cast<float>(depth))};
+  const Input heads{{std::max<std::int64_t>(n / 512 / 512, 1), 512, 64}, low};
+  return {
+      {"linear_gelu_residual",
+       {{{rows, depth}, low}, weights, {{4096}, low}, {{rows, 4096}, low}},
+       linear_gelu_residual,
+       false},
+      {"batched_scores", {heads, heads, {{512, 512}, low}}, batched_scores, false},
+  };
 }
 
 Tensors random_arguments(const std::vector<Input>& inputs, sinter::Device device) {

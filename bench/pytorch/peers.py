@@ -59,13 +59,16 @@ def main() -> None:
             continue
         moved, first, warm = measure(workload, options.device, contenders)
         first_calls.append(first)
-        speedups.append(min(warm[peer] for peer in options.peers) / warm["sinter"])
+        speedup = min(warm[peer] for peer in options.peers) / warm["sinter"]
+        if not workload.has_product:
+            speedups.append(speedup)
         if workload.is_memory_bound:
             over_floor.append(warm["sinter"] / (moved / bandwidth))
         times = [moved / bandwidth, *warm.values()]
-        print(f"{name:22}" + "".join(f"{1e6 * t:10.0f}" for t in times) + f"{speedups[-1]:18.2f}", flush=True)
+        print(f"{name:22}" + "".join(f"{1e6 * t:10.0f}" for t in times) + f"{speedup:18.2f}", flush=True)
 
-    print(f"Best peer over sinter, geometric mean: {statistics.geometric_mean(speedups):.2f}")
+    if speedups:
+        print(f"Best peer over sinter, rows without a product: {statistics.geometric_mean(speedups):.2f}")
     if over_floor:
         print(f"sinter over the floor, memory-bound rows: {statistics.geometric_mean(over_floor):.2f}")
     # The tuned one may find what the default one has just compiled.

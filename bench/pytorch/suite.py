@@ -1,5 +1,6 @@
 """The workloads of bench/workloads.cpp, as a PyTorch user would write them."""
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,12 +15,13 @@ from torch.nn import functional
 class Input:
     shape: tuple[int, ...]
     dtype: torch.dtype = torch.float32
-    uniform: tuple[float, float] | None = None  # or else standard normal
+    uniform: tuple[float, float] | None = None  # or else normal around 0
+    deviation: float = 1
 
     def draw(self, device: str) -> Tensor:
         values = torch.empty(self.shape, dtype=self.dtype, device=device)
         if self.uniform is None:
-            return values.normal_()
+            return values.normal_(std=self.deviation)
         return values.uniform_(*self.uniform) if values.is_floating_point() else values.random_(*self.uniform)
 
 
@@ -28,6 +30,7 @@ class Workload:
     function: Callable[..., Any]
     inputs: list[Input]
     is_memory_bound: bool = True
+    has_product: bool = False
 
 
 def triad(a: Tensor, b: Tensor, c: Tensor) -> Tensor:
@@ -139,9 +142,21 @@ def cumulative_weights(x: Tensor) -> Tensor:
     return torch.cumsum(torch.exp(x), dim=-1)
 
 
+def linear_gelu_residual(x: Tensor, weight: Tensor, bias: Tensor, skip: Tensor) -> Tensor:
+    return functional.gelu(functional.linear(x, weight, bias)) + skip
+
+
+def batched_scores(queries: Tensor, keys: Tensor, bias: Tensor) -> Tensor:
+    return torch.tanh(torch.matmul(queries, keys.mT) * 0.125) + bias
+
+
+def model_dtype(device: str) -> torch.dtype:
+    return torch.bfloat16 if device == "cuda" else torch.float32
+
+
 def workloads(device: str, size: str) -> dict[str, Workload]:
     n = 1 << {"cpu": {"large": 24, "small": 17}, "cuda": {"large": 26, "small": 20}}[device][size]
-    low = torch.bfloat16 if device == "cuda" else torch.float32
+    low = model_dtype(device)
 
     def rows(length: int, dtype: torch.dtype = low) -> Input:
         return Input((n // length, length), dtype)
@@ -158,6 +173,10 @@ def workloads(device: str, size: str) -> dict[str, Workload]:
     flat, half, square = Input((n,)), Input((n // 2,)), Input((math.isqrt(n),) * 2)
     angles, statistics = Input((n // 4096, 1, 128), low), (n // 2048, 1)
     classes, tokens, segments = 50_257, n // 1024, n // 128 // 16
+    depth = 1024 if device == "cuda" else 128
+    linear = [Input((n // 4096, depth), low), Input((4096, depth), low, deviation=depth**-0.5), row(4096)]
+    heads = Input((max(n // 512**2, 1), 512, 64), low)
+    product = functools.partial(Workload, is_memory_bound=False, has_product=True)
     return {
         "triad": Workload(triad, [flat] * 3),
         "bias_gelu": Workload(bias_gelu, [rows(4096), row(4096)]),
@@ -186,4 +205,6 @@ def workloads(device: str, size: str) -> dict[str, Workload]:
             segment_sum, [Input((segments, 128)), indices(n // 128, 0, segments), rows(128, torch.float32)]
         ),
         "cumulative_weights": Workload(cumulative_weights, [rows(4096, torch.float32)]),
+        "linear_gelu_residual": product(linear_gelu_residual, [*linear, rows(4096)]),
+        "batched_scores": product(batched_scores, [heads, heads, Input((512, 512), low)]),
     }

@@ -9,7 +9,7 @@ import jax
 import torch
 import xla
 from method import compiled, require_agreement, reuse_freed_memory, seconds, timer, use_every_core
-from suite import workloads
+from suite import Input, model_dtype, workloads
 from torch import Tensor
 from torch._inductor.cpu_vec_isa import pick_vec_isa
 from turns import Timer
@@ -97,3 +97,18 @@ def peer_timers(device: str, size: str, name: str, peers: list[str]) -> dict[str
             require_agreement(work(), wanted, peer)
             timers[peer] = _pytorch(work, device, size)
     return timers
+
+
+def matmul_timer(device: str, shape: str, layout: str) -> Timer:
+    """torch.matmul of a plain product, given as in bench/sweep/products.hpp."""
+    reuse_freed_memory()
+    use_every_core()
+    batch, rows, columns, depth = map(int, shape.split("x"))
+
+    def operand(letter: str, *sides: int) -> Tensor:
+        if letter == "t":
+            return operand("n", *reversed(sides)).mT
+        return Input(sides if batch == 1 else (batch, *sides), model_dtype(device)).draw(device)
+
+    a, b = operand(layout[0], rows, depth), operand(layout[1], depth, columns)
+    return _pytorch(functools.partial(torch.matmul, a, b), device, "large")

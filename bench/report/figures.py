@@ -7,7 +7,7 @@ from pathlib import Path
 FOLDER = Path(__file__).resolve().parents[2] / "docs" / "performance"
 DEVICES = {"cpu": "CPU", "cuda": "GPU"}
 PEERS = {"eager": "Eager", "inductor": "Inductor", "tuned": "Tuned", "xla": "XLA"}
-PARTS = ["large", "small", "first", "calls", "sweep"]
+PARTS = ["large", "small", "first", "calls", "sweep", "products", "plain"]
 
 # Times are in microseconds.
 Row = dict[str, float]
@@ -21,8 +21,12 @@ class Figures:
 
 
 def load(folder: Path, device: str) -> Figures:
-    path = folder / f"{device}.json"
-    return Figures(**json.loads(path.read_text())) if path.exists() else Figures()
+    """A part that has not been measured is empty."""
+    path, figures = folder / f"{device}.json", Figures()
+    if not path.exists():
+        return figures
+    saved = json.loads(path.read_text())
+    return Figures(saved["machine"], figures.parts | saved["parts"])
 
 
 def save(figures: Figures, folder: Path, device: str) -> None:
@@ -37,9 +41,13 @@ def save(figures: Figures, folder: Path, device: str) -> None:
     (folder / f"{device}.json").write_text(text)
 
 
-def speedups(figures: Figures) -> dict[str, float]:
-    large = figures.parts["large"]
-    return {name: min(row[peer] for peer in PEERS) / row["sinter"] for name, row in large.items()}
+def speedups(figures: Figures, part: str = "large") -> dict[str, float]:
+    rows = figures.parts[part]
+    return {name: min(row[peer] for peer in PEERS) / row["sinter"] for name, row in rows.items()}
+
+
+def plain_speedups(figures: Figures) -> dict[str, float]:
+    return {name: row["eager"] / row["sinter"] for name, row in figures.parts["plain"].items()}
 
 
 def over_floor(part: Part) -> dict[str, float]:

@@ -53,7 +53,7 @@ class Program:
     def serve(self, ahead: list[str]) -> Iterator[Server]:
         """A new process, whose caches are empty. On a GPU it compiles the benchmarks `ahead` in parallel."""
         # Benchmarks are selected by a regular expression, which can only be so long.
-        series = {re.sub(r"/\d+/fused$", "", name) for name in ahead}
+        series = {re.sub(r"(/\d+)?/fused$", "", name) for name in ahead}
         selection = f"--benchmark_filter=^{self.device}/({'|'.join(sorted(series))})/"
         command = [str(self.path), "--serve", "--benchmark_repetitions=1", selection]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:

@@ -1,18 +1,31 @@
 """Writes the tables of docs/performance.md and the README. Run by itself, it checks that they are current."""
 
 import difflib
+import functools
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from statistics import geometric_mean
 
-from figures import DEVICES, FOLDER, PEERS, Figures, load, over_floor, planning, speedups, sweep_and_fields
+from figures import (
+    DEVICES,
+    FOLDER,
+    PEERS,
+    Figures,
+    load,
+    over_floor,
+    plain_speedups,
+    planning,
+    speedups,
+    sweep_and_fields,
+)
 from summary import LINES, result, verdict
 
 Devices = dict[str, Figures]
 
 PAGES = [FOLDER.with_suffix(".md"), FOLDER.parents[1] / "README.md"]
 _BLOCK = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+_UNITS = {"cpu": (1e3, "ms"), "cuda": (1, "µs")}
 _CALLS = {
     "latency/warm_call": "Warm `jit` call that writes `2 * x + y` into 64 borrowed elements",
     "latency/warm_call_with_borrow": "The same, with the three `borrow` calls",
@@ -52,14 +65,18 @@ def _headline(devices: Devices) -> str:
     return _table(["", *DEVICES.values()], rows)
 
 
+def _gain(ratio: float) -> str:
+    return _cell(ratio, "**{:.2f}, slower**" if round(ratio, 2) < 1 else "{:.2f}")
+
+
 def _against_peers(figures: Figures, device: str) -> str:
-    unit, unit_name = (1e3, "ms") if device == "cpu" else (1, "µs")
+    unit, unit_name = _UNITS[device]
     gains, floors = speedups(figures), over_floor(figures.parts["large"])
     rows = [
         [
             name,
             *(_time(row[key], unit) for key in [*PEERS, "sinter"]),
-            _cell(gains[name], "**{:.2f}, slower**" if round(gains[name], 2) < 1 else "{:.2f}"),
+            _gain(gains[name]),
             _cell(floors.get(name)),
         ]
         for name, row in figures.parts["large"].items()
@@ -129,6 +146,63 @@ def _fields(devices: Devices) -> str:
     return _table(["Time over the floor", *DEVICES.values()], rows)
 
 
+def _per_device(part: str, table: Callable[[Figures, str], str], devices: Devices) -> str:
+    return "\n".join(
+        table(figures, device) if figures.parts[part] else f"Not measured on the {DEVICES[device]}.\n"
+        for device, figures in devices.items()
+    )
+
+
+def _products(figures: Figures, device: str) -> str:
+    unit, unit_name = _UNITS[device]
+    others = {"eigen": "Eigen"} if device == "cpu" else {}
+    times = PEERS | others | {"unfused": "Unfused", "sinter": "sinter"}
+    gains = speedups(figures, "products")
+    rows = [
+        [
+            name,
+            *(_time(row[key], unit) for key in times),
+            _gain(gains[name]),
+            f"{row['kernels']:.0f}",
+            _time(row["first"], 1e3),
+        ]
+        for name, row in figures.parts["products"].items()
+    ]
+    heading = [f"{DEVICES[device]}, {unit_name}", *times.values()]
+    return _table([*heading, "Best peer / sinter", "Kernels", "First call, ms"], rows)
+
+
+def _plain(figures: Figures, device: str) -> str:
+    gains = plain_speedups(figures)
+    rate, rate_name = (1e3, "GFLOP/s") if device == "cpu" else (1e6, "TFLOP/s")
+
+    def described(name: str) -> list[str]:
+        kind, shape, layout = name.split("/")
+        return [kind, shape.removeprefix("1x").replace("x", " × "), layout]
+
+    rows = [
+        [
+            *described(name),
+            _time(row["eager"]),
+            _time(row["sinter"]),
+            _time(row["flops"] / row["sinter"], rate),
+            _cell(gains[name]),
+        ]
+        for name, row in figures.parts["plain"].items()
+    ]
+    worst = min(gains, key=gains.__getitem__)
+    rows.append(["**Worst**", *described(worst)[1:], "", "", "", _cell(gains[worst])])
+    rows.append(["**Geometric mean**", *[""] * 5, _cell(geometric_mean(gains.values()))])
+    heading = [DEVICES[device], "[Batch ×] M × N × K", "Layout", "PyTorch, µs", "sinter, µs"]
+    return _table([*heading, f"sinter, {rate_name}", "PyTorch / sinter"], rows)
+
+
+PRODUCT_TABLES: dict[str, Callable[[Devices], str]] = {
+    "products": functools.partial(_per_device, "products", _products),
+    "plain": functools.partial(_per_device, "plain", _plain),
+}
+
+
 def _calls(devices: Devices) -> str:
     times = [figures.parts["calls"] for figures in devices.values()]
     rows = [
@@ -145,7 +219,7 @@ def _planning(devices: Devices) -> str:
 
 
 def _current(text: str, devices: Devices) -> str:
-    tables = {"summary": _summary, "headline": _headline, "sweep": _sweep, "fields": _fields}
+    tables = PRODUCT_TABLES | {"summary": _summary, "headline": _headline, "sweep": _sweep, "fields": _fields}
     tables |= {"calls": _calls, "planning": _planning}
 
     def block(match: re.Match[str]) -> str:

@@ -16,6 +16,7 @@ from turns import Timer, in_turns
 Rows = Iterator[tuple[str, Row]]
 
 _PEERS_AT = {"large": list(PEERS), "small": ["inductor"]}
+_PRODUCTS = "products/"
 
 
 def machine(device: str) -> str:
@@ -34,8 +35,8 @@ def machine(device: str) -> str:
     return f"{hardware}{virtual}; PyTorch {version('torch')}, JAX {version('jax')}"
 
 
-def _workloads(program: Program, only: str) -> list[str]:
-    names = [name.split("/")[1] for name in program.names("^large/.*/fused")]
+def _workloads(program: Program, only: str, group: str = "") -> list[str]:
+    names = [name.split("/")[-2] for name in program.names(f"^{group}large/.*/fused")]
     return [name for name in names if re.search(only, name)]
 
 
@@ -55,38 +56,50 @@ def _with_copy(
     return times, max(server.latest[name]["bytes"] / times.pop(name) for name in copies)
 
 
-def _with_peers(program: Program, only: str, size: str) -> Iterator[tuple[Server, str, dict[str, Timer]]]:
+def _with_peers(
+    program: Program, only: str, size: str, group: str = ""
+) -> Iterator[tuple[Server, str, dict[str, Timer]]]:
     from contenders import peer_timers
 
-    names = _workloads(program, only)
-    with program.serve([f"{size}/{name}" for name in names]) as server:
+    names = _workloads(program, only, group)
+    with program.serve([f"{group}{size}/{name}" for name in names]) as server:
         for name in names:
             try:
                 peers = peer_timers(program.device, size, name, _PEERS_AT[size])
             except RuntimeError:  # One row's trouble is not to cost the others.
-                server.failures[f"{size}/{name}"] = traceback.format_exc()
+                server.failures[f"{group}{size}/{name}"] = traceback.format_exc()
             else:
                 yield server, name, peers
 
 
-def compile_peers(program: Program, only: str, sizes: list[str]) -> None:
+def compile_peers(program: Program, only: str, steps: list[str]) -> None:
+    """For those of the steps that have peers to compile, or else for all."""
     from ahead import compile_ahead
 
-    # Tuning takes longest, so it starts first.
-    kinds = [(size, peer) for peer in ("tuned", "inductor") for size in sizes if peer in _PEERS_AT[size]]
-    compile_ahead(
-        program.device, [(size, name, peer) for size, peer in kinds for name in _workloads(program, only)]
+    sets = {"large": ("large", ""), "small": ("small", ""), "products": ("large", _PRODUCTS)}
+    chosen = [sets[step] for step in steps if step in sets] or list(sets.values())
+    jobs: list[tuple[str, str, str]] = [
+        (size, name, peer)
+        for peer in ("tuned", "inductor")  # Tuning takes longest, so it starts first.
+        for size, group in chosen
+        if peer in _PEERS_AT[size]
+        for name in _workloads(program, only, group)
+    ]
+    compile_ahead(program.device, jobs)
+
+
+def _own_timers(program: Program, server: Server, workload: str) -> dict[str, Timer]:
+    variants = {"sinter": "fused", "unfused": "unfused"} | (
+        {"eigen": "eigen"} if program.device == "cpu" else {}
     )
+    return {key: server.timer(f"{workload}/{variant}") for key, variant in variants.items()}
 
 
 def large(program: Program, only: str) -> Rows:
     from suite import workloads
 
-    variants = {"sinter": "fused", "unfused": "unfused"} | (
-        {"eigen": "eigen"} if program.device == "cpu" else {}
-    )
     for server, name, peers in _with_peers(program, only, "large"):
-        own = {key: server.timer(f"large/{name}/{variant}") for key, variant in variants.items()}
+        own = _own_timers(program, server, f"large/{name}")
         row, bandwidth = _with_copy(program, server, f"large/{name}", own | peers, rounds=5)
         if counters := server.latest.get(f"large/{name}/fused"):
             row |= {"bytes": counters["bytes"], "kernels": counters["kernels"]}
@@ -139,10 +152,35 @@ def sweep(program: Program, only: str) -> Rows:
                 yield case(name), {"sinter": times[name], "floor": server.latest[name]["bytes"] / bandwidth}
 
 
+def products(program: Program, only: str) -> Rows:
+    for server, name, peers in _with_peers(program, only, "large", _PRODUCTS):
+        label = f"{_PRODUCTS}large/{name}"
+        row = _microseconds(server, label, _own_timers(program, server, label) | peers, rounds=5)
+        row |= _microseconds(server, label, {"first": server.timer(f"{label}/first_call")}, rounds=3)
+        if counters := server.latest.get(f"{label}/fused"):
+            yield name, row | {"kernels": counters["kernels"]}
+
+
+def plain(program: Program, only: str) -> Rows:
+    from contenders import matmul_timer
+
+    cases = {name: name.removeprefix("plain/").removesuffix("/fused") for name in program.names("^plain/")}
+    names = [name for name, case in cases.items() if re.search(only, case)]
+    with program.serve(names) as server:
+        for name in names:
+            _, shape, layout = cases[name].split("/")
+            timers = {"sinter": server.timer(name), "eager": matmul_timer(program.device, shape, layout)}
+            row = _microseconds(server, name, timers, rounds=5)
+            if counters := server.latest.get(name):
+                yield cases[name], row | {"flops": counters["flops"]}
+
+
 MEASURE: dict[str, Callable[[Program, str], Rows]] = {
     "large": large,
     "small": small,
     "first": first,
     "calls": calls,
     "sweep": sweep,
+    "products": products,
+    "plain": plain,
 }

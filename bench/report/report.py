@@ -23,8 +23,7 @@ def measure(program: Program, steps: list[str], only: str, folder: Path) -> None
     figures.machine = machine
     start = time.monotonic()
     if "compile" in steps:
-        sizes: list[str] = [size for size in ("large", "small") if size in steps]
-        parts.compile_peers(program, only, sizes or ["large", "small"])
+        parts.compile_peers(program, only, steps)
         print(f"{time.monotonic() - start:4.0f} s  {program.device} compiled", flush=True)
     for part in (each for each in PARTS if each in steps):
         if not only:
@@ -35,6 +34,8 @@ def measure(program: Program, steps: list[str], only: str, folder: Path) -> None
             if not any(map(math.isnan, row.values())):
                 figures.parts[part][name] = row
                 save(figures, folder, program.device)
+    for part in (each for each in page.PRODUCT_TABLES if each in steps):
+        print(f"\n{page.PRODUCT_TABLES[part]({program.device: figures})}")
 
 
 def main() -> None:

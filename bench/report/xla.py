@@ -85,6 +85,10 @@ def cross_entropy(logits: Array, labels: Array) -> Array:
     return jax.nn.logsumexp(_wide(logits), -1) - jnp.take_along_axis(logits, labels[:, None], -1)[:, 0]
 
 
+def linear_gelu_residual(x: Array, weight: Array, bias: Array, skip: Array) -> Array:
+    return bias_gelu(x @ weight.T, bias) + skip
+
+
 WORKLOADS: dict[str, Callable[..., Any]] = {
     "triad": lambda a, b, c: 2.5 * a + b * c,
     "bias_gelu": bias_gelu,
@@ -108,4 +112,6 @@ WORKLOADS: dict[str, Callable[..., Any]] = {
     "embedding_norm": lambda table, tokens: _normalised(table[tokens]).astype(table.dtype),
     "segment_sum": lambda base, segments, rows: base.at[segments].add(jax.nn.relu(rows)),
     "cumulative_weights": lambda x: jnp.exp(x).cumsum(-1),
+    "linear_gelu_residual": linear_gelu_residual,
+    "batched_scores": lambda queries, keys, bias: jnp.tanh(queries @ keys.mT * 0.125) + bias,
 }
