@@ -56,7 +56,7 @@ bench_program = executable(
 
 fused_eigen_program = executable(
   'sinter-bench-eigen',
-  files('fused_eigen/latency.cpp', 'fused_eigen/main.cpp', 'fused_eigen/suite.cpp'),
+  files('fused_eigen/latency.cpp', 'fused_eigen/main.cpp', 'fused_eigen/products.cpp', 'fused_eigen/suite.cpp'),
   # Two copies of one short loop can differ by a fifth, depending on where each happens to start.
   cpp_args: native_args + ['-falign-loops=64'],
   override_options: ['optimization=3'],

@@ -31,6 +31,8 @@ struct Case {
 std::vector<Case> suite_cases();
 // Statements that Eigen runs about as fast as can be, and others that try the threshold.
 std::vector<Case> latency_cases();
+// The same for matrix products.
+std::vector<Case> product_cases();
 
 // The values repeat, since drawing them all would take longer than timing them.
 void fill(float* values, Eigen::Index count, float low, float high);

@@ -1,5 +1,5 @@
 // Times the same Eigen source plain and fused: at the large size, and then from 16 elements up.
-// usage: sinter-bench-eigen [large|sweep] [PART OF A NAME] [MIN_SIZE]
+// usage: sinter-bench-eigen [large|sweep|products] [PART OF A NAME] [MIN_SIZE]
 #include "bench/fused_eigen/cases.hpp"
 
 #include <fmt/core.h>
@@ -114,8 +114,8 @@ void print_sweep(const std::vector<Case>& cases) {
 
 int main(int argc, char** argv) try {
   const std::string_view table = argc > 1 ? argv[1] : "", wanted = argc > 2 ? argv[2] : "";
-  if (argc > 4 || (!table.empty() && table != "large" && table != "sweep")) {
-    fmt::print(stderr, "usage: sinter-bench-eigen [large|sweep] [PART OF A NAME] [MIN_SIZE]\n");
+  if (argc > 4 || (!table.empty() && table != "large" && table != "sweep" && table != "products")) {
+    fmt::print(stderr, "usage: sinter-bench-eigen [large|sweep|products] [PART OF A NAME] [MIN_SIZE]\n");
     return 2;
   }
   if (argc > 3) bench::options.min_size = std::stoll(argv[3]);
@@ -125,9 +125,10 @@ int main(int argc, char** argv) try {
     return cases;
   };
   std::vector<bench::Case> cases = chosen(bench::suite_cases());
-  if (table != "sweep") bench::print_large(cases);
+  if (table.empty() || table == "large") bench::print_large(cases);
   std::ranges::copy(chosen(bench::latency_cases()), std::back_inserter(cases));
-  if (table != "large") bench::print_sweep(cases);
+  if (table.empty() || table == "sweep") bench::print_sweep(cases);
+  if (table.empty() || table == "products") bench::print_sweep(chosen(bench::product_cases()));
 } catch (const std::exception& error) {
   fmt::print(stderr, "FAILED {}\n", error.what());
   return 1;

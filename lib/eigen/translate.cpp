@@ -191,6 +191,7 @@ Tensor Translation::translate(Id id) {
     case Op::argmax: return position(operation.op == Op::argmax, x[0], parameters[0] != 0, parameters[1]);
     case Op::cumsum:
     case Op::cumprod: return scan(operation.op == Op::cumprod, x[0], parameters[0], parameters[1] != 0);
+    case Op::contract: return contract(x[0], x[1], parameters);
     case Op::inverse:
     case Op::divide:
     case Op::remainder:

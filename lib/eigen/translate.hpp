@@ -14,6 +14,9 @@ using detail::eigen::Operation;
 // A coefficient-wise operation, whose operands broadcast.
 Tensor pointwise(const Operation& operation, std::span<const Tensor> operands);
 
+// Sums products over pairs of axes. The result has the other axes of `a`, and then those of `b`.
+Tensor contract(const Tensor& a, const Tensor& b, const Dims& pairs);
+
 // Whether `rearrange` takes it.
 bool rearranges(Op op);
 // A strided view of `x` wherever strides can express the operation.

@@ -1,6 +1,13 @@
 eigen_tests = executable(
   'eigen_tests',
-  files('../support/allocations.cpp', 'agree.cpp', 'dense_test.cpp', 'statements_test.cpp', 'tensor_test.cpp'),
+  files(
+    '../support/allocations.cpp',
+    'agree.cpp',
+    'dense_test.cpp',
+    'products_test.cpp',
+    'statements_test.cpp',
+    'tensor_test.cpp',
+  ),
   link_whole: test_main,
   link_with: test_support,
   dependencies: [sinter_dep, eigen_dep, fmt_dep, threads_dep, catch2_dep],

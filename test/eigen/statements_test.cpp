@@ -178,7 +178,7 @@ TEST_CASE("Eigen evaluates what cannot be translated, unless that is forbidden")
   Eigen::ArrayXXcf w;
   const auto refuses = check_throws<sn::ValueError>;
   refuses([&] { fused(y, {.fallback = false}) = x.unaryExpr(thrice) + 1; }, "lambda");
-  refuses([&] { fused(y, always_fused) = x.matrix() * x.matrix(); }, "Eigen::Product<");
+  refuses([&] { fused(y, always_fused) = x.matrix() * x.matrix().col(0).asDiagonal(); }, "Eigen::Product<");
   refuses([&] { fused(w, always_fused) = z; }, "std::complex<float>");
   refuses([&] { sn::lazy(z.abs(), always_fused); }, "std::complex<float>");
 }
@@ -195,8 +195,9 @@ TEST_CASE("The log names what Eigen evaluated, and the statements that never ran
   };
   test::on_both_sides(
       [&](const sn::EigenOptions& options) {
-        CHECK(logged([&] { fused(y, options) = x + x * x; }).find("Eigen for Eigen::Product<") !=
-              std::string::npos);
+        CHECK(logged([&] {
+                fused(y, options) = x + x.triangularView<Eigen::Lower>() * x;
+              }).find("Eigen for Eigen::Product<") != std::string::npos);
       },
       test::fused_with_fallback);
   CHECK(logged([&] { sn::EigenBatch{always_fused}(y) = x; }).starts_with("dropped 1 "));

@@ -177,10 +177,10 @@ TEST_CASE("A bad Eigen::Tensor statement is the same error at every size") {
   }
 }
 
-TEST_CASE("Eigen evaluates a contraction, which a GPU refuses") {
+TEST_CASE("Eigen evaluates a convolution, which a GPU refuses") {
   using Matrix = Eigen::Tensor<float, 2, Eigen::RowMajor>;
-  const Matrix a = random(Matrix(5, 7)), b = random(Matrix(7, 3));
-  const auto e = a.contract(b, Eigen::array<Eigen::IndexPair<int>, 1>{{{1, 0}}}).abs();
+  const Matrix a = random(Matrix(5, 7)), b = random(Matrix(1, 5));
+  const auto e = a.convolve(b, List<2>{0, 1}).abs();
   const Matrix want = e;
   Matrix got(5, 3);
   test::on_both_sides(
@@ -191,7 +191,7 @@ TEST_CASE("Eigen evaluates a contraction, which a GPU refuses") {
       test::fused_with_fallback);
 
   const sn::EigenDevice gpu{sn::Device::cuda()};
-  test::check_throws<sn::DeviceError>([&] { got.device(gpu) = e; }, "TensorContractionOp");
+  test::check_throws<sn::DeviceError>([&] { got.device(gpu) = e; }, "TensorConvolutionOp");
   test::check_throws<sn::DeviceError>([&] { got.device(gpu) = want; }, "lie on the host");
 }
 

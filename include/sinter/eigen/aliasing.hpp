@@ -81,10 +81,11 @@ struct ClashesWith {
   bool writes_in_step;
 };
 
-template <class Target, class E>
+// With `Restarted`, what Eigen would read beforehand counts too.
+template <bool Restarted = false, class Target, class E>
 bool needs_temporary(const Target& target, const E& e) {
   return reads_any(target, true, [&](const Region& written, bool in_step) {
-    return reads_any(e, true, ClashesWith{written, in_step});
+    return reads_any<Restarted>(e, true, ClashesWith{written, in_step});
   });
 }
 

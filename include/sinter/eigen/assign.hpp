@@ -112,6 +112,10 @@ template <class Target, class E, class Source>
     if (waits || is_worth_fusing<Target>(e, count_of(shape), route.settings)) return fuse(route, target, e);
   }
   if constexpr (!is_complete) log_fallback(culprit());
+  // Unless it is told otherwise, Eigen allocates a temporary for a product.
+  if constexpr (Dense<Target> && Facts<E>::has_product && !Facts<E>::is_fixed) {
+    if (!needs_temporary<true>(target, source)) return void(target.matrix().noalias() = e.matrix());
+  }
   // A Tensor is resized before anything is read, where Eigen resizes an Array or a Matrix as late as it can.
   const bool resizes_early = TensorLike<Target> && resizes;
   if (resizes_early ? count_of(old_shape) > 0 : needs_temporary(target, source))

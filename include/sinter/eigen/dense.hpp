@@ -288,12 +288,4 @@ struct Rule<Eigen::PartialReduxExpr<X, Member, Direction>> : Unary<Known> {
   }
 };
 
-// Eigen computes a matrix product into a temporary, unless it is a small outer one.
-template <class A, class B>
-struct Rule<Eigen::Product<A, B, Eigen::DefaultProduct>> : Unknown {
-  static constexpr bool is_lazy =
-      int{internal::product_type<A, B>::value} == Eigen::LazyCoeffBasedProductMode;
-  static constexpr Reads reads = is_lazy ? Reads::unseen : Reads::beforehand;
-};
-
 }  // namespace sinter::detail::eigen

@@ -31,6 +31,12 @@ struct TargetOf<Eigen::VectorwiseOp<X, Direction>> {
   }
 };
 
+// `target.noalias()` is the target, since sinter sees for itself what overlaps.
+template <class X, template <class> class Base>
+struct TargetOf<Eigen::NoAlias<X, Base>> : TargetOf<X> {
+  static X& find(Eigen::NoAlias<X, Base>& target) { return target.expression(); }
+};
+
 // It refers to its target, so it serves only within the expression that made it.
 template <class T>
 class LeftSide {

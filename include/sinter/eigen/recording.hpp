@@ -48,6 +48,8 @@ enum class Op : std::uint8_t {
   argmin, argmax,
   // The axis, and whether each element leaves itself out.
   cumsum, cumprod,
+  // For each pair of axes that is summed over, that of the first operand and that of the second.
+  contract,
 };
 // clang-format on
 

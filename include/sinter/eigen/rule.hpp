@@ -77,6 +77,8 @@ struct Unknown {
   static constexpr bool skips = false;
   // Each element is made from many.
   static constexpr bool reduces = false;
+  // It is a product of two operands, and its rule has `depth(node)`: the terms in each element.
+  static constexpr bool multiplies = false;
   // It can be assigned into if its operands can.
   static constexpr bool is_view = false;
 

@@ -41,6 +41,9 @@ template <class, class, class> class TensorTupleReducerOp;
 template <class, class, class> class TensorPairReducerOp;
 template <class, class> class TensorScanOp;
 
+template <class, class, class, class> class TensorContractionOp;
+struct NoOpOutputKernel;
+
 namespace internal {
 
 template <class> struct scalar_mod_op;

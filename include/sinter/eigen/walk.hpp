@@ -1,6 +1,7 @@
 // Goes through a whole expression: to learn from its type what can be translated, and to record it.
 #pragma once
 
+#include <sinter/eigen/products.hpp>
 #include <sinter/eigen/tensor_views.hpp>
 #include <sinter/views.hpp>
 
@@ -94,6 +95,7 @@ struct Facts<E, OperandTypes<Operands...>> {
   static constexpr bool translates =
       is_complete || (has_scalars && RuleOf<E>::translates && !RuleOf<E>::skips);
   static constexpr bool is_target = is_complete && RuleOf<E>::is_view && (Facts<Operands>::is_target && ...);
+  static constexpr bool has_product = RuleOf<E>::multiplies || (Facts<Operands>::has_product || ...);
   static constexpr int nodes = (1 + ... + Facts<Operands>::nodes);
   static constexpr bool is_fixed = has_fixed_size<E>() && (Facts<Operands>::is_fixed && ...);
 

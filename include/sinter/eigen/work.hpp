@@ -10,6 +10,9 @@ namespace sinter::detail::eigen {
 // slower.
 inline constexpr int fallback_loss = 16;
 
+// On each term of a product.
+inline constexpr double product_saving = 1.0 / 8;
+
 struct Estimate {
   // The most elements that any part goes through.
   double elements = 0;
@@ -37,7 +40,11 @@ void add_to(Estimate& estimate, const E& e, double count, double starts) {
   } else {
     if constexpr (Its::saving(Packets) != 0) estimate.saving += count * Its::saving(Packets);
     Its::operands(e, [&]<class... Operands>(const Operands&... operands) {
-      if constexpr (Its::reads == Reads::beforehand) {
+      if constexpr (Its::multiplies) {
+        const double sums = Its::reads == Reads::beforehand ? starts * count_of(shape_of(e)) : count;
+        estimate.saving += sums * Its::depth(e) * product_saving;
+      }
+      if constexpr (Its::reads == Reads::beforehand || Its::multiplies) {
         (add_to<uses_packets<Operands>()>(estimate, operands, starts * count_of(shape_of(operands)), starts),
          ...);
       } else if constexpr (Its::reduces) {
