@@ -184,6 +184,10 @@ void bind_tensors(nb::module_& module) {
   bind_reductions(module);
   bind_views(module);
   bind_indexing(module);
+  module.def(
+      "matmul",
+      [](const Tensor& a, const Tensor& b, std::optional<DType> dtype) { return matmul(a, b, {dtype}); },
+      nb::arg(), nb::arg(), nb::arg() = nb::none());
   module.def("full", [](const Integers& shape, const Tensor& value, DType dtype, Device device) {
     return full(shape, value, dtype, device);
   });

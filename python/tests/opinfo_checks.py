@@ -269,7 +269,7 @@ class Checker:
         return [result + tensors for result, tensors in zip(results, arguments, strict=True)]
 
     def _by_sinter(self, module):
-        if any(packet_of(node) in _PRODUCTS for node in module.graph.nodes):
+        if any(packet_of(node) in _PRODUCTS and node.target not in LOWERINGS for node in module.graph.nodes):
             self.outcome.fallback = "a matrix product"
         if not self.outcome.fallback:
             try:

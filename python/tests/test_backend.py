@@ -25,6 +25,12 @@ def launches(function, *arguments):
     return _core.stats().launches - before
 
 
+def products_in_aten(function, *arguments):
+    with torch.autograd.profiler.profile() as profile:
+        function(*arguments)
+    return sum(event.name in ("aten::mm", "aten::bmm", "aten::addmm") for event in profile.function_events)
+
+
 def agree(function, make_arguments, **settings):
     """In results and their strides, and in the arguments afterwards."""
     outcomes = []
@@ -67,16 +73,78 @@ def test_a_fallback_is_named_or_taken(device):
     agree(function, lambda: [torch.randn(4, 5, device=device)], fallback=True)
 
 
-def test_regions_are_as_large_as_products_allow(device):
-    def function(x, w, scale):
-        early = scale.exp().t()  # not stored, though it could come before the product
+def test_regions_are_as_large_as_aten_allows(device):
+    def function(x, scale):
+        early = scale.exp().t()  # not stored, though it could come before the sort
         positions = torch.arange(8, device=x.device)
-        y = ((x + positions).softmax(-1) @ w).view(2, 4, 8).transpose(0, 1).reshape(8, 8)
+        y = (x + positions).softmax(-1).sort().values.view(2, 4, 8).transpose(0, 1).reshape(8, 8)
         return functional.gelu(y) * early + positions
 
-    arguments = [torch.randn(8, 8, device=device) for _ in range(3)]
-    assert launches(fused(function), *arguments) == 2
-    assert_close(fused(function)(*arguments), function(*arguments))
+    arguments = [torch.randn(8, 8, device=device) for _ in range(2)]
+    compiled = fused(function, fallback=True)
+    assert launches(compiled, *arguments) == 2
+    assert_close(compiled(*arguments), function(*arguments))
+
+
+@pytest.mark.parametrize("batch", [(), (3,)])
+def test_what_follows_a_product_is_in_its_kernel(device, batch):
+    def layer(x, weight, bias, skip):
+        return functional.gelu(functional.linear(x, weight, bias)) + skip
+
+    def scores(queries, keys):
+        return torch.tanh(queries @ keys.mT * 0.125)
+
+    def making(*shapes):
+        return lambda: [torch.randn(shape, device=device) / 4 for shape in shapes]
+
+    for function, make in [
+        (layer, making((*batch, 70, 48), (90, 48), (90,), (*batch, 70, 90))),
+        (scores, making((*batch, 70, 48), (*batch, 90, 48))),
+    ]:
+        agree(function, make)
+        compiled, arguments = fused(function), make()
+        assert launches(compiled, *arguments) == 1
+        assert products_in_aten(compiled, *arguments) == (device == "cuda")
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.int32])
+def test_a_product_is_scaled_and_added_as_in_eager(dtype):
+    def function(base, a, b):
+        unread = base * torch.nan if dtype.is_floating_point else base
+        return [
+            torch.addmm(base.t(), a[0].t(), b[0], beta=2.5, alpha=-3),
+            torch.addmm(unread[0], a[1], b[1].t(), beta=0),
+            torch.baddbmm(unread[:, :1], a.mT, b, beta=0, alpha=2),
+            torch.baddbmm(base, a[..., :0], b[:, :0], beta=2),
+        ]
+
+    agree(function, lambda: [torch.randint(-3, 4, (*batch, 9, 9)).to(dtype) for batch in [(), (2,), (2,)]])
+
+
+def test_a_product_times_zero_is_not_read():
+    def make():
+        return [torch.ones(20), torch.full((20, 20), torch.nan)]
+
+    agree(lambda base, a: torch.addmm(base, a, a, alpha=0), make)
+
+
+def test_autocast_narrows_a_product_and_its_operands():
+    def function(x, weight):
+        with torch.autocast("cpu", torch.bfloat16):
+            return functional.linear(x, weight, weight[:, 0])
+
+    # The terms cancel only once they have been narrowed.
+    x, weight = torch.tensor([1 + 2**-10, 1]).repeat(40, 32), torch.tensor([1.0, -1.0]).repeat(30, 32)
+    agree(function, lambda: [x, weight])
+
+
+def test_attention_is_not_taken_apart_into_products():
+    x = torch.randn(2, 3, 16, 16)
+    assert launches(fused(functional.scaled_dot_product_attention, fallback=True), x, x + 1, x + 2) == 0
+
+
+def test_a_product_may_overwrite_its_operand(device):
+    agree(lambda a, b: a.copy_(a @ b), lambda: [torch.randn(50, 50, device=device) / 4 for _ in range(2)])
 
 
 def test_results_have_the_strides_of_eager(device):
@@ -182,7 +250,7 @@ def test_arguments_may_overlap(device, parts):
 
 def test_random_numbers_are_drawn_in_the_order_of_eager(device):
     def function(x):
-        late = torch.rand_like((x.exp() @ x).sin())
+        late = torch.rand_like(x.exp().sort().values.sin())
         return late - 2 * torch.rand(4, 4, device=x.device)
 
     agree(function, lambda: [torch.randn(4, 4, device=device)], fallback=True)

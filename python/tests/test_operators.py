@@ -44,6 +44,8 @@ WITH_GRADIENTS = [
     "gather",
     "cumsum",
     "amax",
+    "nn.functional.linear",
+    "baddbmm",
 ]
 
 

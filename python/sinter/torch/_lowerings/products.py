@@ -1,0 +1,43 @@
+"""Matrix products, where sinter's are no slower than ATen's. Those with a vector decompose into sums."""
+
+import torch
+
+from ... import _core as sn
+from .table import Number, Unsupported, as_dtype, aten, current_device, is_float, is_on_cpu, lowers, widened
+
+_NARROW = (sn.DType.float16, sn.DType.bfloat16)
+
+
+def _leave_to_aten_if_faster(dtype: sn.DType) -> None:
+    if not is_on_cpu():
+        raise Unsupported("its products are faster on a GPU")
+    # sinter widens the elements first.
+    if dtype in _NARROW and torch.cpu._is_avx512_bf16_supported():
+        raise Unsupported("it has this processor's instructions for 16-bit products")
+
+
+@lowers(aten.mm.default, aten.bmm.default)
+def product(a: sn.Tensor, b: sn.Tensor, dtype: sn.DType | None = None) -> sn.Tensor:
+    _leave_to_aten_if_faster(a.dtype)
+    return sn.matmul(a, b, dtype)
+
+
+@lowers(aten.addmm.default, aten.baddbmm.default)
+def add_product(
+    base: sn.Tensor, a: sn.Tensor, b: sn.Tensor, *, beta: Number = 1, alpha: Number = 1
+) -> sn.Tensor:
+    """A narrow float is rounded once, at the end. As in BLAS, a factor of 0 hides even a NaN."""
+    if base.dtype != a.dtype:
+        raise Unsupported("its operands differ in dtype")
+    if is_float(a):
+        base = widened(base)
+    else:
+        beta, alpha = int(beta), int(alpha)
+    total = _scaled(product(a, b, base.dtype), alpha)
+    return as_dtype(total if beta == 0 else total + _scaled(base, beta), a.dtype)
+
+
+def _scaled(x: sn.Tensor, factor: Number) -> sn.Tensor:
+    if factor == 0:
+        return sn.full(x.shape, 0, x.dtype, current_device.get())
+    return x if factor == 1 else x * factor
