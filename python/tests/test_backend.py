@@ -138,6 +138,14 @@ def test_autocast_narrows_a_product_and_its_operands():
     agree(function, lambda: [x, weight])
 
 
+def test_a_narrow_product_rounds_its_operands_and_its_result():
+    def function(ones, signs, small):
+        return (ones + 2**-10 * signs) @ signs.t(), ones @ (small + (signs > 0)).t() - 4
+
+    signs = torch.tensor([1, -1], dtype=torch.bfloat16).repeat(8, 4)
+    agree(function, lambda: [signs.abs(), signs, 2**-10 * (signs < 0).bfloat16()])
+
+
 def test_attention_is_not_taken_apart_into_products():
     x = torch.randn(2, 3, 16, 16)
     assert launches(fused(functional.scaled_dot_product_attention, fallback=True), x, x + 1, x + 2) == 0

@@ -54,12 +54,18 @@ def is_cpu_scalar(tensor: torch.Tensor) -> bool:
     return tensor.device.type == "cpu" and tensor.dim() == 0
 
 
-def _is_read_by_storage(node: Node) -> bool:
+def _is_read_by(packets: set[Any], node: Node) -> bool:
     return any(
-        packet_of(user) in _BY_STORAGE
-        or ((is_view(user) or user.target is operator.getitem) and _is_read_by_storage(user))
+        packet_of(user) in packets
+        or ((is_view(user) or user.target is operator.getitem) and _is_read_by(packets, user))
         for user in node.users
     )
+
+
+def is_narrow_factor(node: Node) -> bool:
+    """Whether it is a float16 or bfloat16 tensor that a product reads."""
+    dtype = getattr(node.meta.get("val"), "dtype", None)
+    return dtype in (torch.float16, torch.bfloat16) and _is_read_by(_PRODUCTS, node)
 
 
 class Support:
@@ -150,7 +156,7 @@ class Support:
                 step == 0 and size > 1 for size, step in zip(shape, strides, strict=True)
             ):
                 raise Unsupported("its result overlaps itself")
-            if _is_read_by_storage(node) and not self._fills_storage(result):
+            if _is_read_by(_BY_STORAGE, node) and not self._fills_storage(result):
                 raise Unsupported("the gaps in its result may be read")
 
     def _fills_storage(self, tensor: torch.Tensor) -> bool:

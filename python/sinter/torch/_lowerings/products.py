@@ -16,10 +16,15 @@ def _leave_to_aten_if_faster(dtype: sn.DType) -> None:
         raise Unsupported("it has this processor's instructions for 16-bit products")
 
 
-@lowers(aten.mm.default, aten.bmm.default)
-def product(a: sn.Tensor, b: sn.Tensor, dtype: sn.DType | None = None) -> sn.Tensor:
+def _wide_product(a: sn.Tensor, b: sn.Tensor) -> sn.Tensor:
     _leave_to_aten_if_faster(a.dtype)
-    return sn.matmul(a, b, dtype)
+    return sn.matmul(a, b, sn.DType.float32 if a.dtype in _NARROW else a.dtype)
+
+
+@lowers(aten.mm.default, aten.bmm.default)
+def product(a: sn.Tensor, b: sn.Tensor) -> sn.Tensor:
+    """A narrow result is rounded as eager's is, since a softmax of large scores magnifies its last bit."""
+    return as_dtype(_wide_product(a, b), a.dtype)
 
 
 @lowers(aten.addmm.default, aten.baddbmm.default)
@@ -33,7 +38,7 @@ def add_product(
         base = widened(base)
     else:
         beta, alpha = int(beta), int(alpha)
-    total = _scaled(product(a, b, base.dtype), alpha)
+    total = _scaled(_wide_product(a, b), alpha)
     return as_dtype(total if beta == 0 else total + _scaled(base, beta), a.dtype)
 
 
