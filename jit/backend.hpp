@@ -11,6 +11,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace sinter::ir {
@@ -59,6 +60,22 @@ class Target {
   virtual std::shared_ptr<const Executable> compile(const ir::Loops& loops) const = 0;
   virtual std::string source(const ir::Loops& loops) const = 0;
   virtual std::string assembly(const ir::Loops& loops) const = 0;
+
+  // Compiles to bytes that every later release can load. The processor need not be present. This and `load`
+  // throw DeviceError if the target has no images.
+  virtual std::string image(const ir::Loops& /*loops*/) const { has_no_images(); }
+  // Neither this nor launching the result opens a compiler. Throws FileError if the image is malformed or
+  // another target's, and DeviceError if it is for a CPU and this one cannot run it.
+  virtual std::shared_ptr<const Executable> load(std::string_view /*image*/) const { has_no_images(); }
+  // Names the compiler, and all else outside libsinter that decides an image's bytes. Empty if there are no
+  // images.
+  virtual std::string toolchain() const { return {}; }
+
+ protected:
+  [[noreturn]] void has_no_images() const {
+    throw DeviceError("kernels for the target \"" + name() +
+                      "\" cannot be stored: only machine code for x86-64 and for NVIDIA's GPUs can");
+  }
 };
 
 // One context's line of work on one device. Work happens in the order given. It may be destroyed while work
@@ -70,6 +87,8 @@ class Queue {
   virtual const Target& target() const = 0;
   // How many of the host's threads run a kernel.
   virtual int threads() const { return 1; }
+  // The make of the processor. What was timed on one says little about another.
+  virtual std::string model() const { return {}; }
 
   // Throws MemoryError, naming the size and the device, if there is no room. Zero bytes give a null pointer.
   virtual Allocation allocate(std::int64_t bytes) = 0;

@@ -6,6 +6,8 @@ jit_lib = static_library(
     'draft.cpp',
     'exit.cpp',
     'fault.cpp',
+    'files.cpp',
+    'hash.cpp',
     'kernel_cache.cpp',
     'log.cpp',
     'plan.cpp',
@@ -16,7 +18,7 @@ jit_lib = static_library(
     'tuner.cpp',
     'workers.cpp',
   ),
-  dependencies: [ir_dep, json_dep, spdlog_dep, tbb_dep, threads_dep],
+  dependencies: [ir_dep, json_dep, spdlog_dep, tbb_dep, threads_dep, xxhash_dep],
   kwargs: layer,
 )
 jit_dep = declare_dependency(link_with: jit_lib, dependencies: [ir_dep, spdlog_dep, tbb_dep, threads_dep])

@@ -23,12 +23,18 @@ struct MachineCode {
   std::shared_ptr<void> memory;  // where the code lies
 };
 
+struct ObjectCode {
+  std::string elf;  // relocatable
+  std::int64_t scratch_bytes = 0;
+};
+
 // Takes loops that `expand_math` has made ready for the instruction set.
 class Compiler {
  public:
   virtual ~Compiler() = default;
 
   virtual MachineCode compile(const ir::Loops& loops, const Isa& isa) = 0;
+  virtual ObjectCode object(const ir::Loops& loops, const Isa& isa) = 0;
   virtual std::string source(const ir::Loops& loops, const Isa& isa) = 0;
   virtual std::string assembly(const ir::Loops& loops, const Isa& isa) = 0;
 };

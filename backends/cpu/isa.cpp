@@ -37,16 +37,21 @@ std::span<const Isa> all_isas() {
       Isa{.id = CpuIsa::avx512,
           .unit = {.bytes = 64, .registers = 32},
           .llvm_processor = "x86-64-v4",
+          .x86_level = 4,
           .math = all_math,
           .masking = Masking::registers,
           .runs_here = __builtin_cpu_supports("x86-64-v4") != 0},
       Isa{.id = CpuIsa::avx2,
           .unit = {.bytes = 32, .registers = 16},
           .llvm_processor = "x86-64-v3",
+          .x86_level = 3,
           .math = all_math,
           .masking = Masking::words,
           .runs_here = __builtin_cpu_supports("x86-64-v3") != 0},
-      Isa{.id = CpuIsa::portable, .unit = {.bytes = 16, .registers = 16}, .llvm_processor = "x86-64"},
+      Isa{.id = CpuIsa::portable,
+          .unit = {.bytes = 16, .registers = 16},
+          .llvm_processor = "x86-64",
+          .x86_level = 1},
 #else
       Isa{.id = CpuIsa::portable,
           .unit = {.bytes = 16, .registers = 32},
@@ -58,20 +63,21 @@ std::span<const Isa> all_isas() {
   return isas;
 }
 
+const Isa& best_isa() { return *std::ranges::find_if(all_isas(), &Isa::runs_here); }
+
 const Isa& choose_isa(CpuIsa wanted) {
   if (wanted > CpuIsa::interpreter) {
     throw ValueError(
         fmt::format("Options::cpu_isa must be a CpuIsa, but it is {}", static_cast<int>(wanted)));
   }
   const CpuIsa id = wanted == CpuIsa::automatic ? from_environment() : wanted;
-  const Isa& best = *std::ranges::find_if(all_isas(), &Isa::runs_here);
-  if (id == CpuIsa::automatic) return best;
+  if (id == CpuIsa::automatic) return best_isa();
   for (const Isa& isa : all_isas()) {
     if (isa.id == id && isa.runs_here) return isa;
   }
   throw DeviceError(fmt::format("{} asks for {}, but the best that this processor runs is {}",
                                 id == wanted ? "Options::cpu_isa" : "SINTER_CPU_ISA", name_of(id),
-                                name_of(best.id)));
+                                name_of(best_isa().id)));
 }
 
 }  // namespace sinter::cpu

@@ -22,6 +22,7 @@ struct Isa {
   CpuIsa id;
   VectorUnit unit;
   std::string_view llvm_processor = {};
+  std::uint32_t x86_level = 0;  // 3 for x86-64-v3, and 0 if it is not x86-64
   MathFeatures math = {};
   Masking masking = Masking::none;
   bool runs_here = true;
@@ -31,6 +32,9 @@ std::string_view name_of(CpuIsa isa);
 
 // Those of this architecture, best first.
 std::span<const Isa> all_isas();
+
+// The best that this processor runs.
+const Isa& best_isa();
 
 // Throws DeviceError if the processor lacks it, and ValueError if SINTER_CPU_ISA makes no sense.
 const Isa& choose_isa(CpuIsa wanted);

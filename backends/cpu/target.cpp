@@ -2,6 +2,7 @@
 
 #include "backends/cpu/candidates.hpp"
 #include "backends/cpu/compiler.hpp"
+#include "backends/cpu/image.hpp"
 #include "backends/cpu/interpreter.hpp"
 #include "backends/cpu/limits.hpp"
 #include "backends/cpu/program.hpp"
@@ -54,6 +55,8 @@ void finish_streaming() {
 #endif
 }
 
+bool streams(const ir::Loops& loops) { return std::ranges::any_of(loops.instrs, &ir::Instr::streaming); }
+
 class CompiledProgram final : public Program {
  public:
   CompiledProgram(MachineCode code, bool streams) : code_(std::move(code)), streams_(streams) {}
@@ -101,12 +104,26 @@ class CompilingTarget final : public Target {
   using Target::Target;
 
   std::shared_ptr<const runtime::Executable> compile(const ir::Loops& loops) const override {
-    return std::make_shared<CompiledProgram>(translate(&Compiler::compile, loops),
-                                             std::ranges::any_of(loops.instrs, &ir::Instr::streaming));
+    return std::make_shared<CompiledProgram>(translate(&Compiler::compile, loops), streams(loops));
   }
   std::string source(const ir::Loops& loops) const override { return translate(&Compiler::source, loops); }
   std::string assembly(const ir::Loops& loops) const override {
     return translate(&Compiler::assembly, loops);
+  }
+
+  std::string image(const ir::Loops& loops) const override {
+    if (isa().x86_level == 0) has_no_images();
+    const ObjectCode object = translate(&Compiler::object, loops);
+    return encode({flatten(object.elf), object.scratch_bytes, streams(loops)}, isa());
+  }
+  std::shared_ptr<const runtime::Executable> load(std::string_view bytes) const override {
+    if (isa().x86_level == 0) has_no_images();
+    const Image image = decode(bytes, isa());
+    if (!isa().runs_here)
+      throw DeviceError(
+          fmt::format("a kernel was compiled for {}, but the best that this processor runs is {}", name(),
+                      name_of(best_isa().id)));
+    return std::make_shared<CompiledProgram>(map(image), image.streams);
   }
 
  private:

@@ -17,6 +17,7 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <utility>
 #include <vector>
 
 namespace sinter::cuda {
@@ -48,14 +49,29 @@ class Target final : public runtime::Target {
   }
 
   std::shared_ptr<const runtime::Executable> compile(const ir::Loops& loops) const override {
-    return std::make_shared<Executable>(loops, compile_to_cubin(source(loops), architecture_));
+    return std::make_shared<Executable>(compiled(loops));
   }
   std::string source(const ir::Loops& loops) const override { return print(loops); }
   std::string assembly(const ir::Loops& loops) const override {
     return compile_to_ptx(source(loops), architecture_);
   }
 
+  std::string image(const ir::Loops& loops) const override { return encode(compiled(loops)); }
+  std::shared_ptr<const runtime::Executable> load(std::string_view image) const override {
+    return std::make_shared<Executable>(decode(image, architecture_));
+  }
+
  private:
+  Image compiled(const ir::Loops& loops) const {
+    ensure(std::cmp_less(loops.words, max_parameters), "a GPU kernel has too many arguments");
+    return {.architecture = architecture_,
+            .generation = compiler_generation(),
+            .words = loops.words,
+            .threads = loops.threads,
+            .cluster = loops.cluster,
+            .cubin = compile_to_cubin(source(loops), architecture_)};
+  }
+
   int architecture_;
   ir::Machine machine_ = cuda::machine(architecture_);
   std::string name_;
@@ -71,7 +87,7 @@ class Backend final : public runtime::Backend {
   bool is_available(int ordinal, const Options& /*options*/) noexcept override {
     try {
       require_compiler_support(find_gpu(ordinal).architecture);
-      require_driver_support();
+      require_driver_support(compiler_generation());
       return true;
     } catch (const std::exception& error) {
       runtime::log(LogLevel::info, "{}", error.what());

@@ -16,6 +16,7 @@ namespace sinter::cuda {
   X(cuDeviceGet, 2000)                        \
   X(cuDeviceGetAttribute, 2000)               \
   X(cuDeviceGetCount, 2000)                   \
+  X(cuDeviceGetName, 2000)                    \
   X(cuDevicePrimaryCtxRetain, 7000)           \
   X(cuDeviceTotalMem, 3020)                   \
   X(cuDriverGetVersion, 2020)                 \

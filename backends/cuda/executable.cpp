@@ -5,41 +5,40 @@
 #include <algorithm>
 #include <array>
 #include <limits>
-#include <utility>
 
 namespace sinter::cuda {
 namespace {
 
-// Every GPU and driver takes 4 KiB of parameters.
-constexpr std::size_t max_parameters = 4096 / sizeof(std::uint64_t);
 constexpr int max_portable_cluster = 8;
 
 }  // namespace
 
-Executable::Executable(const ir::Loops& loops, std::string image)
-    : image_(std::move(image)), words_(loops.words), threads_(loops.threads), cluster_(loops.cluster) {
-  ensure(words_ < max_parameters, "a GPU kernel has too many arguments");
-}
-
 void Executable::launch(Gpu& gpu, CUstream stream, Capture* capture, std::span<const std::uint64_t> words,
                         std::int64_t blocks, runtime::Fault* fault) const {
-  ensure(words.size() >= words_, "a launch lacks arguments");
+  ensure(std::ssize(words) >= image_.words, "a launch lacks arguments");
   ensure(blocks >= 0 && blocks <= std::numeric_limits<std::int32_t>::max(), "a launch has too many blocks");
   if (blocks == 0) return;
 
   // The driver reads as many as the kernel takes, so one that cannot fault leaves the last alone.
   std::array<void*, max_parameters> parameters;
-  for (std::size_t i = 0; i < words_; ++i) parameters[i] = const_cast<std::uint64_t*>(&words[i]);
-  parameters[words_] = static_cast<void*>(&fault);
+  for (int i = 0; i < image_.words; ++i) parameters[i] = const_cast<std::uint64_t*>(&words[i]);
+  parameters[image_.words] = static_cast<void*>(&fault);
 
   // The blocks may take their places while the kernel before them ends. Their first instruction waits for it.
   CUlaunchAttribute early_start{};
   early_start.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
   early_start.value.programmaticStreamSerializationAllowed = 1;
   const bool starts_early = capture == nullptr && gpu.info().architecture >= 90;
-  const CUlaunchConfig config{
-      static_cast<unsigned>(blocks), 1, 1, static_cast<unsigned>(threads_), 1, 1, 0, stream, &early_start,
-      starts_early ? 1U : 0U};
+  const CUlaunchConfig config{static_cast<unsigned>(blocks),
+                              1,
+                              1,
+                              static_cast<unsigned>(image_.threads),
+                              1,
+                              1,
+                              0,
+                              stream,
+                              &early_start,
+                              starts_early ? 1U : 0U};
   driver().cuLaunchKernelEx(&config, function_on(gpu, capture), parameters.data(), nullptr);
 }
 
@@ -52,13 +51,13 @@ CUfunction Executable::function_on(Gpu& gpu, Capture* capture) const {
 }
 
 Executable::Loaded Executable::load(Gpu& gpu) const {
-  require_driver_support();
+  require_driver_support(image_.generation);
   gpu.unload_retired();  // so that they cannot pile up
   CUmodule module = nullptr;
-  driver().cuModuleLoadData(&module, image_.data());
+  driver().cuModuleLoadData(&module, image_.cubin.data());
   Loaded loaded{&gpu, {module, [&gpu](CUmodule unused) { gpu.retire(unused); }}, nullptr};
   driver().cuModuleGetFunction(&loaded.function, module, kernel_name);
-  if (cluster_ > max_portable_cluster) {
+  if (image_.cluster > max_portable_cluster) {
     driver().cuFuncSetAttribute(loaded.function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
   }
   return loaded;

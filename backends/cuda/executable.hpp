@@ -3,21 +3,21 @@
 
 #include "backends/cuda/capture.hpp"
 #include "backends/cuda/gpu.hpp"
+#include "backends/cuda/image.hpp"
 #include "jit/backend.hpp"
 #include "jit/fault.hpp"
 
 #include <cstdint>
 #include <mutex>
 #include <span>
-#include <string>
+#include <utility>
 #include <vector>
 
 namespace sinter::cuda {
 
 class Executable final : public runtime::Executable {
  public:
-  // `image` is what the source printed for `loops` compiled to.
-  Executable(const ir::Loops& loops, std::string image);
+  explicit Executable(Image image) : image_(std::move(image)) {}
 
   // It needs a Scope. `capture` is null unless the stream is being captured.
   void launch(Gpu& gpu, CUstream stream, Capture* capture, std::span<const std::uint64_t> words,
@@ -33,10 +33,7 @@ class Executable final : public runtime::Executable {
   CUfunction function_on(Gpu& gpu, Capture* capture) const;
   Loaded load(Gpu& gpu) const;
 
-  std::string image_;
-  std::size_t words_;
-  int threads_;
-  int cluster_;
+  Image image_;
 
   mutable std::mutex mutex_;
   mutable std::vector<Loaded> loaded_;

@@ -1,10 +1,10 @@
 #include "backends/cuda/gpu.hpp"
 
-#include "backends/cuda/compiler.hpp"
 #include "jit/log.hpp"
 
 #include <fmt/format.h>
 
+#include <array>
 #include <new>
 
 namespace sinter::cuda {
@@ -44,16 +44,19 @@ GpuInfo find_gpu(int ordinal) {
   info.architecture = 10 * attribute_of(info.device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                       attribute_of(info.device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
   driver().cuDeviceTotalMem(&info.memory_bytes, info.device);
+  std::array<char, 256> name{};
+  driver().cuDeviceGetName(name.data(), name.size() - 1, info.device);
+  info.name = name.data();
   return info;
 }
 
-void require_driver_support() {
+void require_driver_support(int generation) {
   int version = 0;
   driver().cuDriverGetVersion(&version);
-  if (version / 1000 >= compiler_generation()) return;
+  if (version / 1000 >= generation) return;
   throw DeviceError(
       fmt::format("cuda: the NVIDIA driver supports CUDA {}, and cannot run kernels from NVRTC {}",
-                  version / 1000, compiler_generation()));
+                  version / 1000, generation));
 }
 
 Gpu::Gpu(const GpuInfo& info, std::int64_t pool_limit)

@@ -10,6 +10,7 @@
 #include <memory>
 #include <mutex>
 #include <set>
+#include <string>
 #include <vector>
 
 namespace sinter::cuda {
@@ -20,13 +21,14 @@ struct GpuInfo {
   CUdevice device = 0;
   int architecture = 0;  // 90 for sm_90
   std::size_t memory_bytes = 0;
+  std::string name = {};
 };
 
 // Throws DeviceError, naming the cause, unless there is such a GPU and it can be used.
 GpuInfo find_gpu(int ordinal);
 
-// Throws DeviceError unless NVRTC is there and the driver can load what it makes.
-void require_driver_support();
+// Throws DeviceError unless the driver can load what NVRTC of this generation makes.
+void require_driver_support(int generation);
 
 // Lives as long as the process.
 class Gpu {

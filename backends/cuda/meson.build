@@ -16,6 +16,7 @@ cuda_lib = static_library(
     'expressions.cpp',
     'gpu.cpp',
     'heuristics.cpp',
+    'image.cpp',
     'heuristics/columns.cpp',
     'heuristics/draft.cpp',
     'heuristics/pointwise.cpp',

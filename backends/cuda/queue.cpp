@@ -64,6 +64,7 @@ class Queue final : public runtime::Queue {
   }
 
   const runtime::Target& target() const override { return target_; }
+  std::string model() const override { return gpu_.info().name; }
 
   runtime::Allocation allocate(std::int64_t bytes) override {
     if (bytes == 0) return nullptr;

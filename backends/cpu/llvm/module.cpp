@@ -192,6 +192,12 @@ class LlvmCompiler final : public Compiler {
     });
   }
 
+  ObjectCode object(const ir::Loops& loops, const Isa& isa) override {
+    return machines_.translate(loops, isa, [](Translation& kernel) {
+      return ObjectCode{kernel.generate(llvm::CodeGenFileType::ObjectFile), kernel.scratch_bytes()};
+    });
+  }
+
   std::string source(const ir::Loops& loops, const Isa& isa) override {
     return machines_.translate(loops, isa, [](const Translation& kernel) { return kernel.text(); });
   }

@@ -1,6 +1,7 @@
 #include "test/backends/cpu/harness.hpp"
 
 #include "backends/cpu/backend.hpp"
+#include "backends/cpu/image.hpp"
 #include "test/support/catch.hpp"
 
 #include <fmt/format.h>
@@ -189,7 +190,8 @@ std::vector<Array> check_agreement(const Sketch& sketch, std::int64_t blocks, in
     const std::string name(name_of(isa.id));
     CAPTURE(name);
     if (!isa.runs_here) {
-      CHECK(backend().find_target(name)->assembly(sketch.loops).find("ret") != std::string::npos);
+      CHECK(decode(backend().find_target(name)->image(sketch.loops), isa).code.bytes.find('\xc3') !=
+            std::string::npos);  // ret
     } else if (isa.id != CpuIsa::interpreter) {
       CHECK(first_difference(sketch.run(isa.id, blocks), wanted, ulps) == "none");
     }

@@ -8,5 +8,5 @@ unit_test_sources += files(
   'pool_test.cpp',
 )
 if llvm_dep.found()
-  unit_test_sources += files('module_test.cpp')
+  unit_test_sources += files('image_test.cpp', 'module_test.cpp')
 endif

@@ -50,10 +50,17 @@ TEST_CASE("a kernel's code is unmapped when it is dropped", "[cpu]") {
   s.output(s.block());
   for (const CpuIsa isa : compiled_isas()) {
     const std::int64_t before = executable_bytes();
-    auto kernel = backend().find_target(std::string(name_of(isa)))->compile(s.loops);
+    const runtime::Target& target = *backend().find_target(std::string(name_of(isa)));
+    auto kernel = target.compile(s.loops);
     CHECK(executable_bytes() > before);
     kernel.reset();
     CHECK(executable_bytes() == before);
+#ifdef __x86_64__
+    kernel = target.load(target.image(s.loops));
+    CHECK(executable_bytes() > before);
+    kernel.reset();
+    CHECK(executable_bytes() == before);
+#endif
   }
 }
 

@@ -2,6 +2,7 @@
 #include "backends/cuda/backend.hpp"
 
 #include "backends/cuda/compiler.hpp"
+#include "backends/cuda/image.hpp"
 #include "test/backends/cuda/trial.hpp"
 #include "test/support/catch.hpp"
 
@@ -55,6 +56,35 @@ TEST_CASE("cuda: source and assembly need no GPU", "[cuda]") {
   const std::string ptx = target("sm_80").assembly(chain(1));
   CHECK(contains(ptx, ".target sm_80"));
   CHECK(ptx.find('\0') == std::string::npos);
+}
+
+TEST_CASE("cuda: an image is made and loaded with no GPU", "[cuda][image]") {
+  if (!has_compiler()) return;
+  const ir::Loops loops = chain(3);
+  const std::string bytes = target("sm_90").image(loops);
+  CHECK(target("sm_90").load(bytes) != nullptr);
+  const Image image = decode(bytes, 90);
+  CHECK(image.generation == compiler_generation());
+  CHECK(image.words == loops.words);
+  CHECK(image.threads == 32);
+  CHECK(image.cluster == 1);
+  CHECK((image.cubin == compile_to_cubin(target("sm_90").source(loops), 90)));
+
+  CHECK(error_of<FileError>([&] { target("sm_80").load(bytes); }) ==
+        "a kernel's image is for sm_90, not for sm_80");
+  CHECK_THROWS_AS(target("sm_90").load(bytes + '\0'), FileError);
+  for (std::size_t size = 0; size < bytes.size(); size += size < 64 ? 1 : 61)
+    CHECK_THROWS_AS(target("sm_90").load(bytes.substr(0, size)), FileError);
+  const auto load_changed = [&](auto change) {
+    Image changed = image;
+    change(changed);
+    target("sm_90").load(encode(changed));
+  };
+  CHECK_THROWS_AS(load_changed([](Image& i) { i.cubin.pop_back(); }), FileError);
+  CHECK_THROWS_AS(load_changed([](Image& i) { i.cubin[0] = 0; }), FileError);
+  CHECK_THROWS_AS(load_changed([](Image& i) { i.words = 512; }), FileError);
+  CHECK_THROWS_AS(load_changed([](Image& i) { i.threads = 0; }), FileError);
+  CHECK_THROWS_AS(load_changed([](Image& i) { i.cluster = -1; }), FileError);
 }
 
 TEST_CASE("cuda: a failed compile says why", "[cuda]") {

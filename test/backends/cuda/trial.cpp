@@ -179,14 +179,19 @@ void Trial::check() const {
   if (!has_compiler()) return;
   const auto queue = open_gpu();
   const bool can_run = queue && (loops.cluster == 1 || std::stoi(queue->target().name().substr(3)) >= 90);
-  const auto kernel = (can_run ? queue->target() : target("sm_90")).compile(loops);
+  const runtime::Target& chosen = can_run ? queue->target() : target("sm_90");
+  const auto kernel = chosen.load(chosen.image(loops));
   REQUIRE(kernel != nullptr);
   if (can_run) compare(*queue, *kernel, expected);
 
   if (target("sm_90").source(loops).find("__CUDA_ARCH__") == std::string::npos || loops.cluster > 1) return;
   INFO("as compiled for sm_75");
   // The driver compiles PTX for whichever GPU it has.
-  const Executable oldest(loops, target("sm_75").assembly(loops));
+  const Executable oldest({.architecture = 75,
+                           .generation = compiler_generation(),
+                           .words = loops.words,
+                           .threads = loops.threads,
+                           .cubin = target("sm_75").assembly(loops)});
   if (can_run) compare(*queue, oldest, expected);
 }
 

@@ -1,0 +1,26 @@
+// A GPU kernel with all that launching it takes, and its form as bytes. docs/file-format.md has the layout.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace sinter::cuda {
+
+// Every GPU and driver takes 4 KiB of parameters.
+inline constexpr std::size_t max_parameters = 4096 / sizeof(std::uint64_t);
+
+struct Image {
+  int architecture = 0;  // 90 for sm_90
+  int generation = 0;    // of the compiler: 13 for CUDA 13
+  int words = 0;         // these three are as in ir::Loops
+  int threads = 1;
+  int cluster = 1;
+  std::string cubin = {};
+};
+
+std::string encode(const Image& image);
+// Throws FileError if the bytes are malformed, or are for another architecture.
+Image decode(std::string_view bytes, int architecture);
+
+}  // namespace sinter::cuda
