@@ -3,11 +3,13 @@
 #include "ir/fusion.hpp"
 
 #include "ir/fewer_passes.hpp"
+#include "ir/host_code.hpp"
 #include "ir/loop_order.hpp"
 #include "ir/merge.hpp"
 #include "ir/translate.hpp"
 
 #include <algorithm>
+#include <map>
 #include <queue>
 
 namespace sinter::ir {
@@ -16,6 +18,8 @@ namespace {
 // These keep fusion linear in the size of the graph.
 constexpr std::size_t siblings_tried = 4;
 constexpr std::size_t groups_searched = 256;
+
+constexpr Refusal call_stands_alone = "a custom kernel stands alone";
 
 class Fuser {
  public:
@@ -28,7 +32,7 @@ class Fuser {
 
   Fusion run() && {
     for (NodeId id = 0; id < graph_.size(); ++id)
-      if (is_root(id)) add(id);
+      if (is_root(id)) graph_[id].call ? add_result_of_call(id) : add(id);
 
     Fusion fusion{.kernels = {}, .outputs = {}, .buffer_ids = graph_.size()};
     for (const NodeId output : graph_.outputs) {
@@ -36,7 +40,10 @@ class Fuser {
       buffers.push_back(buffers.empty() ? graph_.home(output) : fusion.buffer_ids++);
       fusion.outputs.push_back(buffers.back());
     }
-    for (const NodeId leader : running_order()) fusion.kernels.push_back(build(roots_[leader].group));
+    for (const NodeId leader : running_order()) {
+      const Group& group = roots_[leader].group;
+      fusion.kernels.push_back(graph_[leader].call ? build_call(group, fusion.buffer_ids) : build(group));
+    }
     return fusion;
   }
 
@@ -86,6 +93,22 @@ class Fuser {
     }
   }
 
+  // The first that is alive stands for the call, and the others join its group.
+  void add_result_of_call(NodeId id) {
+    const Node& node = graph_[id];
+    const NodeId first = calls_.try_emplace(node.call.get(), id).first->second;
+    roots_[id].leader = first;
+    roots_[first].group.members.push_back({id, {}});
+    if (id != first) return;
+    for (const int k : overwritten_operands(node)) order_after_old_contents(id, node.operands[k].node);
+    for (const Access& operand : node.operands) {
+      roots_[operand.node].readers.push_back(id);
+      if (!is_root(operand.node)) continue;
+      roots_[leader(operand.node)].followers.push_back(id);
+      roots_[id].refusals.emplace_back(operand.node, call_stands_alone);
+    }
+  }
+
   void order_after_old_contents(NodeId write, NodeId old) {
     for (const NodeId reader : roots_[old].readers) roots_[leader(reader)].followers.push_back(write);
     roots_[old].readers.push_back(write);
@@ -103,6 +126,7 @@ class Fuser {
   }
 
   Refusal merge_groups(NodeId a, NodeId b) {
+    if (graph_[a].call) return call_stands_alone;
     if (may_pass_through_another(a, b) || may_pass_through_another(b, a))
       return "another kernel must run between them";
     auto merged = merge(graph_, machine_, roots_[a].group, roots_[b].group);
@@ -158,9 +182,42 @@ class Fuser {
     return order;
   }
 
+  std::vector<Cut> cuts_before(const Group& group) const {
+    std::vector<Cut> cuts;
+    for (const Member& member : group.members)
+      for (const auto& [source, refusal] : roots_[member.node].refusals)
+        if (leader(source) != leader(member.node) && std::ranges::find(cuts, source, &Cut::source) == cuts.end())
+          cuts.push_back({source, placements_[source].why, refusal});
+    return cuts;
+  }
+
+  // An output that nothing reads is still written, so it gets a buffer too.
+  FusedKernel build_call(const Group& group, int& buffer_ids) const {
+    const NodeId first = group.members.front().node;
+    const Node& node = graph_[first];
+    Kernel buffers({});
+    PlacedCall placed{node.call, {}};
+    for (const Binding& binding : node.call->bindings) {
+      const auto is_own = [&](const Member& member) { return graph_[member.node].number + 1 == std::ssize(placed.places); };
+      auto& place = placed.places.emplace_back(PlacedCall::Place{.value = {binding.dtype.value_or(DType::int64)}});
+      if (binding.operand >= 0) {
+        const Access& access = node.operands[first_operand_of_call(node) + binding.operand];
+        const Node& source = graph_[access.node];
+        place.value.dtype = source.dtype;
+        if (source.kind == NodeKind::constant) place.value.bits = source.number;
+        if (source.kind == NodeKind::scalar) place.slot = static_cast<int>(source.number);
+        if (!source.is_formula()) std::tie(place.buffer, place.offset) = std::pair(graph_.home(access.node), access.offset);
+      } else if (binding.kind == Binding::Kind::output && product(binding.shape) > 0) {
+        const auto own = std::ranges::find_if(group.members, is_own);
+        place.buffer = own != group.members.end() ? own->node : buffer_ids++;
+      }
+      if (place.buffer >= 0) buffers.buffer({place.buffer, place.value.dtype, 1});
+    }
+    return {std::move(buffers), {first}, {}, cuts_before(group), std::move(placed)};
+  }
+
   FusedKernel build(const Group& group) const {
     std::vector<Destination> destinations;
-    std::vector<Cut> cuts;
     for (const Member& member : group.members) {
       const Root& root = roots_[member.node];
       const auto elsewhere = [&](NodeId other) { return leader(other) != root.leader; };
@@ -172,13 +229,10 @@ class Fuser {
         buffer.id = root.buffers[copy];
         destinations.push_back({member.node, buffer});
       }
-      for (const auto& [source, refusal] : root.refusals)
-        if (elsewhere(source) && std::ranges::find(cuts, source, &Cut::source) == cuts.end())
-          cuts.push_back({source, placements_[source].why, refusal});
     }
     auto [kernel, nodes, indices] = translate(graph_, placements_, group, destinations);
     return {with_fewer_passes(order_loops(kernel), machine_), std::move(nodes), std::move(indices),
-            std::move(cuts)};
+            cuts_before(group)};
   }
 
   const Graph& graph_;
@@ -186,6 +240,7 @@ class Fuser {
   bool enabled_;
   std::vector<Placement> placements_;
   std::vector<Root> roots_;
+  std::map<const HostCall*, NodeId> calls_;
   // The groups that the latest root cannot join, as its own group now is.
   std::vector<Refused> refused_;
 };
@@ -195,7 +250,7 @@ class Fuser {
 Fusion fuse(const Graph& graph, const Machine& machine, bool enabled) {
   Fusion fusion = Fuser(graph, machine, enabled).run();
   // A root that is read only through pieces of a join that nothing reaches leaves a kernel with no stores.
-  std::erase_if(fusion.kernels, [](const FusedKernel& fused) { return fused.kernel.stores.empty(); });
+  std::erase_if(fusion.kernels, [](const FusedKernel& fused) { return fused.kernel.stores.empty() && !fused.call; });
   return fusion;
 }
 

@@ -6,6 +6,8 @@
 #include "ir/machine.hpp"
 #include "ir/positions.hpp"
 
+#include <memory>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -18,11 +20,26 @@ struct Cut {
   std::string_view why_apart;
 };
 
+// A call of the host's kernel, and where its arguments are.
+struct PlacedCall {
+  struct Place {
+    int buffer = -1;
+    std::int64_t offset = 0;  // in elements
+    int slot = -1;            // of a scalar that is one of the plan's arguments
+    Scalar value = {};        // its dtype, and for a constant its bits
+  };
+
+  std::shared_ptr<const HostCall> call;
+  std::vector<Place> places;  // for each binding
+};
+
 struct FusedKernel {
   Kernel kernel;
   std::vector<NodeId> nodes;
   std::vector<IndexHandling> indices;
   std::vector<Cut> cuts;
+  // If set, `kernel` has its buffers and nothing else.
+  std::optional<PlacedCall> call = {};
 };
 
 struct Fusion {

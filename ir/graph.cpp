@@ -1,9 +1,11 @@
 #include "ir/graph.hpp"
 
+#include "ir/host_code.hpp"
 #include "ir/product.hpp"
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 namespace sinter::ir {
 namespace {
@@ -33,9 +35,11 @@ void serialise(const Node& node, Sink&& put) {
   put(static_cast<int>(node.kind) | static_cast<int>(node.dtype) << 4 | static_cast<int>(node.op) << 10 |
       static_cast<int>(node.combiner) << 18 | node.alignment << 22);
   put(node.number);
-  put(std::ssize(node.extents) | std::ssize(node.indexed) << 8 | std::ssize(node.operands) << 16);
+  put(std::ssize(node.extents) | std::ssize(node.indexed) << 8 | std::ssize(node.operands) << 16 |
+ std::ssize(node.ends) << 40);
   for (const std::int64_t extent : node.extents) put(extent);
   for (const std::int64_t end : node.ends) put(end);
+  if (node.function) put(node.function->id);
   for (const IndexedAxis& axis : node.indexed)
     for (const std::int64_t word : {axis.extent, axis.stride,
                                     static_cast<std::int64_t>(axis.rules.operation) << 2 |
@@ -55,6 +59,7 @@ std::int64_t Node::reduced_points() const {
 }
 
 std::int64_t Node::points_reading(std::size_t operand) const {
+  if (call) return ends[operand];
   if (kind == NodeKind::join) return points() / extents[number] * piece_length(*this, operand);
   std::int64_t count = points();
   // One index serves a whole row.
@@ -75,6 +80,7 @@ bool Node::multiplies_matrices() const {
 }
 
 Region Node::region(std::size_t operand) const {
+  if (call) return {operands[operand].offset, {ends[operand]}, {1}};
   Region read{operands[operand].offset, extents, operands[operand].strides};
   if (kind == NodeKind::join) read.extents[number] = piece_length(*this, operand);
   if (operand > 0) return read;
@@ -86,6 +92,7 @@ Region Node::region(std::size_t operand) const {
 }
 
 std::string_view Node::name() const {
+  if (call) return call->definition->name;
   switch (kind) {
     case NodeKind::input: return "input";
     case NodeKind::scalar: return "scalar";
@@ -96,6 +103,8 @@ std::string_view Node::name() const {
     case NodeKind::join: return "concat";
     case NodeKind::reduce: return multiplies() ? "matmul" : name_of(combiner);
     case NodeKind::scan: return scan_name(combiner);
+    case NodeKind::function: return function->name;
+    case NodeKind::call: break;
     case NodeKind::gather:
     case NodeKind::scatter:
     case NodeKind::write: return indexed.empty() ? "assign" : name_of(indexed.front().rules.operation);
@@ -127,6 +136,7 @@ void coalesce(Node& node) {
 }
 
 NodeId Graph::add(Node node, bool overwritten) {
+  if (node.call) return add_call(std::move(node));
   read_through_writes(node);
   if (node.kind == NodeKind::write) return add_write(std::move(node));
   if (node.kind == NodeKind::join && node.operands.size() > max_inlined_pieces) return assemble(node);
@@ -149,7 +159,7 @@ void Graph::read_through_writes(Node& node) const {
   const bool needs_array = node.kind == NodeKind::write || node.kind == NodeKind::gather;
   for (std::size_t k = needs_array ? 1 : 0; k < node.operands.size(); ++k) {
     const Node* write = &nodes_[node.operands[k].node];
-    for (int step = 0; step < writes_searched && write->kind == NodeKind::write && !write->scatters();
+    for (int step = 0; step < writes_searched && write->kind == NodeKind::write && !write->scatters() && !write->call;
          ++step) {
       const Region read = node.region(k), written = write->region(0);
       if (auto strides = strides_within(read, written))
@@ -188,6 +198,28 @@ NodeId Graph::add_write(Node write) {
   return append(std::move(write));
 }
 
+// A kernel takes its tensors in memory, even those that are only a number.
+NodeId Graph::add_call(Node result) {
+  for (const Binding& binding : result.call->bindings) {
+    if (binding.kind != Binding::Kind::input || binding.operand < 0) continue;
+    Access& access = result.operands[first_operand_of_call(result) + binding.operand];
+    if (const Node& source = nodes_[access.node]; source.is_formula())
+      access.node = add({.kind = NodeKind::map, .dtype = source.dtype, .op = Op::cast, .operands = {{access.node}}});
+  }
+  return append(std::move(result));
+}
+
+void Graph::choose_functions(bool takes_cuda) {
+  for (Node& node : nodes_) {
+    if (node.kind != NodeKind::function) continue;
+    if (takes_cuda) {
+      node.operands.pop_back();
+    } else {
+      node = {.kind = NodeKind::map, .dtype = node.dtype, .op = Op::cast, .extents = node.extents, .operands = {node.operands.back()}};
+    }
+  }
+}
+
 NodeId Graph::assemble(const Node& join) {
   NodeId array = append({.kind = NodeKind::blank, .dtype = join.dtype, .extents = {join.points()}});
   const Extents strides = row_major(join.extents);
@@ -211,7 +243,14 @@ std::int64_t Graph::elements(NodeId id) const {
 
 void Graph::append_to(Key& key) const {
   key.push_back(size());
-  for (const Node& node : nodes_) serialise(node, [&](std::int64_t word) { key.push_back(word); });
+  std::map<const HostCall*, std::int64_t> calls;
+  for (const Node& node : nodes_) {
+    serialise(node, [&](std::int64_t word) { key.push_back(word); });
+    if (!node.call) continue;
+    const auto [entry, is_new] = calls.try_emplace(node.call.get(), std::ssize(calls));
+    key.insert(key.end(), {entry->second, node.call->id});
+    if (is_new) node.call->append_to(key);
+  }
   for (const NodeId output : outputs) key.insert(key.end(), {output, home(output)});
 }
 

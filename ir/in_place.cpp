@@ -1,5 +1,6 @@
 // The last step in building a graph: a result that is only copied over an input gets that input's memory.
 #include "ir/graph.hpp"
+#include "ir/host_code.hpp"
 
 #include <algorithm>
 
@@ -24,7 +25,7 @@ void Graph::compute_results_in_place() {
     const bool writes = nodes_[id].kind == NodeKind::write;
     for (const Access& operand : std::span(nodes_[id].operands).subspan(writes ? 1 : 0))
       last_reader[operand.node] = id;
-    if (writes) is_spoken_for[nodes_[id].operands[0].node] = true;
+    for (const int k : overwritten_operands(nodes_[id])) is_spoken_for[nodes_[id].operands[k].node] = true;
   }
   for (const NodeId output : outputs) is_spoken_for[output] = true;
 
@@ -34,13 +35,13 @@ void Graph::compute_results_in_place() {
     return nodes_[id].is_plain_copy(nodes_[source].dtype, elements(source)) ? source : -1;
   };
   const auto is_movable = [&](NodeId id) {
-    return id >= 0 && nodes_[id].is_computed() && !is_spoken_for[id] && !lies_in_input(id);
+    return id >= 0 && nodes_[id].is_computed() && !nodes_[id].call && !is_spoken_for[id] && !lies_in_input(id);
   };
 
   for (NodeId& output : outputs) {
     const Node& write = nodes_[output];
     const NodeId input = home(output);
-    if (write.kind != NodeKind::write || write.scatters() || !lies_in_input(output) ||
+    if (write.kind != NodeKind::write || write.scatters() || write.call || !lies_in_input(output) ||
         last_reader[output] >= 0 || !write.reaches_all_in_order(elements(input)))
       continue;
     const NodeId old = write.operands[0].node;
@@ -51,6 +52,7 @@ void Graph::compute_results_in_place() {
     std::vector<NodeId> chain{result};
     while (nodes_[chain.back()].kind == NodeKind::write)
       chain.push_back(nodes_[chain.back()].operands[0].node);
+    if (std::ranges::any_of(chain, [&](NodeId id) { return nodes_[id].call != nullptr; })) continue;
     const NodeId base = chain.back();
     if (chain.size() > 1 && copied_by(base) == old && last_reader[base] < 0 &&
         last_reader[old] < chain.end()[-2]) {

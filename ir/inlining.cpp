@@ -1,5 +1,8 @@
 #include "ir/inlining.hpp"
 
+#include "ir/float8.hpp"
+#include "ir/host_code.hpp"
+
 #include <algorithm>
 #include <limits>
 
@@ -39,6 +42,8 @@ struct Cone {
   bool ends_reduction = false;
   bool gathers_elements = false;  // rather than rows
 };
+
+bool is_pointwise(const Node& node) { return node.kind == NodeKind::map || node.kind == NodeKind::function; }
 
 // Like `x * x`, which reads its operand once.
 bool repeats_earlier(const Node& node, std::size_t operand) {
@@ -81,7 +86,7 @@ class RootChooser {
       const Node& node = graph_[id];
       const bool feeds_reduction =
           node.reduced_points() > 1 ||
-          (node.kind == NodeKind::map && uses_[id].all_feed_reductions && !uses_[id].stored);
+          (is_pointwise(node) && uses_[id].all_feed_reductions && !uses_[id].stored);
       for (std::size_t k = 0; k < node.operands.size(); ++k) {
         if (repeats_earlier(node, k)) continue;
         const NodeId source = node.operands[k].node;
@@ -94,9 +99,9 @@ class RootChooser {
         uses.broadcast |= broadcast;
         uses.broadcast_across_rows |= broadcast && node.operands[k].strides.back() != 0;
         uses.all_feed_reductions &= feeds_reduction && !broadcast;
-        uses.stored |= node.kind == NodeKind::write && (k == 0 || !node.scatters());
+        uses.stored |= node.call || (node.kind == NodeKind::write && (k == 0 || !node.scatters()));
       }
-      if (node.kind == NodeKind::write) uses_[node.operands[0].node].overwritten_by = id;
+      for (const int k : overwritten_operands(node)) uses_[node.operands[k].node].overwritten_by = id;
     }
   }
 
@@ -109,7 +114,7 @@ class RootChooser {
         cone_of(id).size * static_cast<double>(node.reduced_points()) > max_cone_size)
       return place_root(id, {});
     if (!fuse) return place_root(id, "fusion is off");
-    if (keeps_axes || uses_[id].stored || node.kind == NodeKind::scan || node.kind == NodeKind::write)
+    if (keeps_axes || uses_[id].stored || node.kind == NodeKind::scan || node.kind == NodeKind::write || node.call)
       return place_root(id, {});
 
     trim_operands(id);
@@ -145,10 +150,18 @@ class RootChooser {
     return recomputing <= storing ? "" : "recomputing it for each reader would cost more";
   }
 
+  // An 8-bit float is converted by arithmetic, and what the host's function takes is a guess.
+  double work_of(const Node& node) const {
+    if (!is_pointwise(node)) return 2;
+    const DType source = graph_[node.operands[0].node].dtype;
+    const bool converts_float8 = node.op == Op::cast && is_float8(source) != is_float8(node.dtype);
+    return node.function || converts_float8 ? 8 : info(node.op).cost;
+  }
+
   Cone cone_of(NodeId id) const {
     const Node& node = graph_[id];
     const double indexing = index_size * static_cast<double>(node.indexed.size());
-    Cone cone{.size = 1 + indexing, .work = (node.kind == NodeKind::map ? info(node.op).cost : 2) + indexing};
+    Cone cone{.size = 1 + indexing, .work = work_of(node) + indexing};
     cone.gathers_elements =
         !node.indexed.empty() && !node.extents.empty() && node.operands[0].strides.back() == 0;
     for (std::size_t k = 0; k < node.operands.size(); ++k) {
@@ -180,14 +193,14 @@ class RootChooser {
   }
 
   void place_root(NodeId id, std::string_view why) {
-    trim_operands(id);
+    if (!graph_[id].call) trim_operands(id);
     place_in_memory(id, {Placement::Kind::root, why});
   }
 
   void place_in_memory(NodeId id, Placement placement) {
     const Node& node = graph_[id];
     const bool ends_reduction =
-        node.reduced_points() > 1 || (node.kind == NodeKind::map && cone_of(id).ends_reduction);
+        node.reduced_points() > 1 || (is_pointwise(node) && cone_of(id).ends_reduction);
     placements_[id] = placement;
     cones_[id] = {load_size, 1, static_cast<double>(bytes_of(node.dtype)), uses_[id].overwritten_by,
                   ends_reduction};

@@ -1,5 +1,7 @@
 #include "ir/literals.hpp"
 
+#include "ir/host_code.hpp"
+
 namespace sinter::ir {
 namespace {
 
@@ -28,6 +30,14 @@ Skeleton skeleton_of(const Loops& loops) {
     key.insert(key.end(), {static_cast<int>(buffer.space) | static_cast<int>(buffer.dtype) << 8 |
                                int{buffer.written} << 16,
                            buffer.word_or_count});
+
+  key.push_back(loops.host_kernel ? -1 : std::ssize(loops.functions));
+  for (const auto& function : loops.functions) skeleton.definitions.push_back(function->id);
+  if (loops.host_kernel) {
+    skeleton.definitions.push_back(loops.host_kernel->id);
+    loops.host_kernel->append_to(key);
+    key.insert(key.end(), loops.host_kernel->block.begin(), loops.host_kernel->block.end());
+  }
 
   std::vector<std::int64_t> numbers;
   std::int64_t next = 0;

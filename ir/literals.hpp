@@ -19,7 +19,18 @@ struct Literal {
 struct Skeleton {
   Key structure;  // all but the literals
   std::vector<Literal> literals;
+  Key definitions;  // of the host's code in it, which mean nothing to another process
+
+  // What loops of one family have in common.
+  Key family() const {
+    Key key = structure;
+    key.insert(key.end(), definitions.begin(), definitions.end());
+    return key;
+  }
 };
+
+// CUDA passes at most 4 KiB of arguments, so no more literals are lifted than leaves this many words.
+inline constexpr std::int64_t max_words = 400;
 
 Skeleton skeleton_of(const Loops& loops);
 

@@ -11,6 +11,7 @@ ir_lib = static_library(
     'fusion.cpp',
     'graph.cpp',
     'group.cpp',
+    'host_code.cpp',
     'in_place.cpp',
     'index.cpp',
     'inlining.cpp',

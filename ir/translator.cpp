@@ -98,6 +98,7 @@ const Fact& Translator::compute(const Request& request) {
   if (node.kind == NodeKind::join) return join(node, std::move(point), request.guard);
   if (node.kind == NodeKind::gather) return gather(request, point);
   if (node.kind == NodeKind::write) return read(node.operands[1], point, request.guard);
+  if (node.kind == NodeKind::function) return call(node, point, request.guard);
   std::array<const Fact*, 3> operands{};
   for (std::size_t k = 0; k < node.operands.size(); ++k)
     operands[k] = &read(node.operands[k], point, request.guard);
@@ -135,13 +136,23 @@ const Fact& Translator::compute(const Request& request) {
   return keep(deduce(kernel.indices, value, op, source, node.dtype, operands));
 }
 
+[[gnu::noinline]] const Fact& Translator::call(const Node& node, const Point& point, ValueId guard) {
+  Value value{.kind = ValueKind::call, .dtype = node.dtype, .number = kernel.function(node.function)};
+  for (const Access& operand : node.operands) value.operands.push_back(read(operand, point, guard).value);
+  return keep({kernel.add(std::move(value)), all_values(node.dtype)});
+}
+
 // `values` becomes the range of the last operand, or of a product.
 State Translator::element_of(const Node& node, const Index& position, ValueId guard, Range& values) {
   const Point point = kernel.indices.unravel(position, node.extents);
   State operands;
   for (const Access& operand : node.operands) {
     const Fact& fact = read(operand, point, guard);
-    operands.push_back(decoded({&kernel, fact.value}, graph_[operand.node].dtype));
+    const DType dtype = graph_[operand.node].dtype;
+    Expr value{&kernel, fact.value};
+    // A factor is the same whether or not it went through memory.
+    if (node.multiplies()) value = cast(cast(value, stored_type(dtype)), carried_type(dtype));
+    operands.push_back(decoded(value, dtype));
     values = fact.range;
   }
   if (node.multiplies()) values = all_values(node.dtype);

@@ -68,6 +68,7 @@ class Translator {
   State element_of(const Node& node, const Index& position, ValueId guard, Range& values);
   State as_product(State term);
   const Fact& unrolled_reduction(const Node& node, const Request& request);
+  const Fact& call(const Node& node, const Point& point, ValueId guard);
   const Fact& join(const Node& node, Point point, ValueId guard);
   Located locate(const Request& request, const Point& point, bool may_be_direct);
   const Fact& gather(const Request& request, const Point& point);

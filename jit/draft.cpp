@@ -3,11 +3,13 @@
 #include "ir/collisions.hpp"
 #include "ir/fold_rows.hpp"
 #include "ir/fusion.hpp"
+#include "ir/host_code.hpp"
 #include "ir/lower/lower.hpp"
 #include "ir/schedule_check.hpp"
 #include "ir/schedule_text.hpp"
 #include "ir/separate_passes.hpp"
 #include "ir/split.hpp"
+#include "jit/host_launch.hpp"
 #include "jit/temporaries.hpp"
 
 #include <fmt/format.h>
@@ -22,11 +24,24 @@ namespace {
 // Waking threads takes about as long as lowering a few kernels.
 constexpr std::size_t tasks_worth_threads = 32;
 
+std::int64_t checked_bytes(std::int64_t elements, DType dtype) {
+  if (elements > max_allocation / ir::bytes_of(dtype))
+    throw MemoryError(fmt::format("out of memory: a result has {} elements of {}", elements, ir::info(dtype).name));
+  return elements * ir::bytes_of(dtype);
+}
+
 std::int64_t checked_bytes(const ir::Graph& graph, ir::NodeId id) {
-  if (graph.elements(id) > max_allocation / ir::bytes_of(graph[id].dtype))
-    throw MemoryError(fmt::format("out of memory: a result has {} elements of {}", graph.elements(id),
-                                  ir::info(graph[id].dtype).name));
-  return graph.bytes(id);
+  return checked_bytes(graph.elements(id), graph[id].dtype);
+}
+
+std::optional<ir::Graph> with_chosen_functions(const ir::Graph& graph, const Target& target) {
+  for (ir::NodeId id = 0; id < graph.size(); ++id) {
+    if (!graph[id].function) continue;
+    ir::Graph chosen = graph;
+    chosen.choose_functions(target.machine().takes_cuda);
+    return chosen;
+  }
+  return std::nullopt;
 }
 
 // Loads of one buffer mostly overlap, as in a stencil, so together they count as no more than all of it.
@@ -87,18 +102,28 @@ KernelDesign lower(const ir::Kernel& kernel, const ir::Schedule& schedule, Kerne
   return {std::move(loops), schedule.blocks(), std::move(buffers), std::move(scalars), std::move(report)};
 }
 
-bool is_blank(std::string_view text) { return text.find_first_not_of(" \t\r\n;") == std::string_view::npos; }
+std::string words_of(std::string text) {
+  std::erase_if(text, [](char c) { return std::string_view(" \t\r\n;").find(c) != std::string_view::npos; });
+  return text;
+}
+
+bool is_blank(const std::string& text) { return words_of(text).empty(); }
 
 }  // namespace
 
-Draft::Draft(const ir::Graph& graph, int arguments, const Target& target, const Settings& settings,
+Draft::Draft(const ir::Graph& given, int arguments, const Target& target, const Settings& settings,
              const Workers& workers)
     : target(target), threads(settings.threads) {
+  const std::optional<ir::Graph> chosen = with_chosen_functions(given, target);
+  const ir::Graph& graph = chosen ? *chosen : given;
   ir::Fusion fusion = ir::fuse(graph, target.machine(), settings.fuse);
   slots_.arguments = arguments;
   arrays_.resize(fusion.buffer_ids);
   tasks.reserve(fusion.kernels.size());
-  for (ir::FusedKernel& fused : fusion.kernels) add_task(std::move(fused.kernel), report_of(graph, fused));
+  for (ir::FusedKernel& fused : fusion.kernels) {
+    KernelReport report = report_of(graph, fused);
+    fused.call ? add_call(std::move(fused), std::move(report)) : add_task(std::move(fused.kernel), std::move(report));
+  }
   // A callback sees the kernels in order.
   if (settings.schedule || tasks.size() < tasks_worth_threads) {
     for (Task& task : tasks) schedule(task, settings.schedule);
@@ -134,6 +159,19 @@ void Draft::add_task(ir::Kernel kernel, KernelReport report) {
   if (stages.empty()) tasks.push_back({std::move(kernel), std::move(report)});
 }
 
+void Draft::add_call(ir::FusedKernel fused, KernelReport report) {
+  const auto& [call, places] = fused.call.value();
+  for (std::size_t k = 0; k < places.size(); ++k) {
+    const ir::Binding& binding = call->bindings[k];
+    if (places[k].buffer < 0) continue;
+    const std::int64_t bytes = checked_bytes(product(binding.shape), places[k].value.dtype);
+    if (binding.is_written()) report.bytes_written += bytes;
+    (binding.kind == ir::Binding::Kind::output ? arrays_[places[k].buffer].bytes : report.bytes_read) += bytes;
+  }
+  const bool has_no_choice = call->definition->configurations.size() < 2;
+  tasks.push_back({std::move(fused.kernel), std::move(report), {}, has_no_choice, std::move(fused.call)});
+}
+
 void Draft::schedule(Task& task, const Chooser& choose) const {
   const auto noting = [&](const KernelReport& shown) {
     std::string text = choose(shown);
@@ -149,8 +187,26 @@ Launches Draft::launches_under(std::string schedule, const Task& task) const {
 
 Launches Draft::launches_of(const Task& task, const Chooser& choose) const {
   Launches launches{.between = ir::StageBuffers(static_cast<int>(arrays_.size()))};
-  add_launches(task.kernel, task.report, choose, launches);
+  if (task.call) {
+    launches.kernels.push_back(launch_of_call(task, choose));
+  } else {
+    add_launches(task.kernel, task.report, choose, launches);
+  }
   return launches;
+}
+
+// Its configurations are its schedules.
+KernelDesign Draft::launch_of_call(const Task& task, const Chooser& choose) const {
+  const ir::PlacedCall& placed = task.call.value();
+  const std::vector<std::string> texts = configurations_of(*placed.call);
+  KernelReport report = task.report;
+  report.schedule = texts.front();
+  const std::string text = choose ? choose(report) : "";
+  const auto found = is_blank(text) ? texts.begin() : std::ranges::find(texts, words_of(text), words_of);
+  if (found == texts.end())
+    throw ValueError(fmt::format(R"(schedule "{}" is refused for the custom kernel {}: it must be one of "{}")", text,
+                                 report.operators.front(), fmt::join(texts, R"(", ")")));
+  return design_launch(placed, found - texts.begin(), target, std::move(report));
 }
 
 void Draft::add_launches(const ir::Kernel& kernel, KernelReport report, const Chooser& choose,

@@ -1,6 +1,7 @@
 // A design whose memory is not yet laid out, so that its kernels can still be given other schedules.
 #pragma once
 
+#include "ir/fusion.hpp"
 #include "ir/stage.hpp"
 #include "jit/design.hpp"
 
@@ -19,6 +20,7 @@ struct Task {
   Launches launches = {};
   // By the host's callback, or by the tuner.
   bool is_settled = false;
+  std::optional<ir::PlacedCall> call = {};
 };
 
 class Draft {
@@ -47,8 +49,10 @@ class Draft {
 
  private:
   void add_task(ir::Kernel kernel, KernelReport report);
+  void add_call(ir::FusedKernel fused, KernelReport report);
   void schedule(Task& task, const Chooser& choose) const;
   Launches launches_of(const Task& task, const Chooser& choose) const;
+  KernelDesign launch_of_call(const Task& task, const Chooser& choose) const;
   void add_launches(const ir::Kernel& kernel, KernelReport report, const Chooser& choose,
                     Launches& launches) const;
 

@@ -8,6 +8,7 @@ jit_lib = static_library(
     'fault.cpp',
     'files.cpp',
     'hash.cpp',
+    'host_launch.cpp',
     'kernel_cache.cpp',
     'log.cpp',
     'plan.cpp',

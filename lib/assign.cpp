@@ -5,11 +5,10 @@
 #include "lib/node_builder.hpp"
 #include "lib/primitives.hpp"
 #include "lib/trace.hpp"
+#include "lib/writes.hpp"
 
 #include <sinter/elementwise.hpp>
 #include <sinter/eval.hpp>
-
-#include <fmt/format.h>
 
 namespace sinter {
 namespace {
@@ -20,20 +19,6 @@ using lib::Storage;
 using lib::TensorImpl;
 
 constexpr lib::Name name = "assign";
-
-void check_target(TensorImpl& target) {
-  if (target.read_only == lib::ReadOnly::const_memory)
-    throw ValueError("assign: the target was borrowed through a pointer to const, so it is never written");
-  if (target.read_only == lib::ReadOnly::rearranged)
-    throw ValueError(
-        "assign: the target is not a view, but a copy made by concat, stack, tile, pad, a gather or a "
-        "reshape that no strides can express, so its operands would not see the write; to write at indices "
-        "use index_put, and for a tensor of its own, astype");
-  if (!target.storage().device) throw ValueError("assign: the target is a number, which has no memory");
-  if (lib::overlaps_itself(target.shape, target.strides))
-    throw ValueError(fmt::format("assign: the target, of shape {} and strides {}, overlaps itself",
-                                 to_string(target.shape), to_string(target.strides)));
-}
 
 // Whether a narrow float may be carried with more digits than memory would hold.
 bool has_excess_precision(const Tensor& x) {
@@ -72,19 +57,12 @@ Ref<Expression> after_write(TensorImpl& target, lib::Operand old, const Tensor& 
 }
 
 void assign_in_trace(TensorImpl& target, const Tensor& value) {
-  lib::Trace& trace = *lib::Trace::current();
-  auto [old, offset] = lib::operand_of(name, target);
-  Storage& storage = lib::Trace::place_of(name, target).storage;
-  if (lib::is_whole_storage(name, target)) return storage.start_with(after_write(target, {}, value));
-
-  if (Ref<Expression> input = trace.in_memory(storage)) {
-    storage.start_with(after_write(target, {std::move(input), offset}, value));
-    return trace.wrote_in_place(storage);
+  if (lib::is_whole_storage(name, target)) {
+    lib::operand_of(name, target);  // refuses one that another trace has made
+    return lib::Trace::place_of(name, target).storage.start_with(after_write(target, {}, value));
   }
-  // The function's own array may be a constant that every call must find as it was.
-  if (old->node.kind != ir::NodeKind::write || old->state().operands.empty())
-    old = lib::copy_of(std::move(old));
-  storage.start_with(after_write(target, {std::move(old), offset}, value));
+  const lib::TracedWrite write(name, target);
+  write.finish(after_write(target, write.old(), value));
 }
 
 // Memory that the program reads under another name, so that the compiler cannot know it for the target's.
@@ -129,7 +107,7 @@ void copy_across_devices(TensorImpl& target, TensorImpl& source) {
 
 void assign(const Tensor& target_handle, Tensor source) {
   TensorImpl& target = lib::impl_of(name, target_handle);
-  check_target(target);
+  lib::check_target(name, target);
   Storage& storage = target.storage();
   const Device device = *storage.device;
   const bool traces = lib::Trace::current_id() != lib::untraced;

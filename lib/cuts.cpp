@@ -1,6 +1,7 @@
 #include "lib/cuts.hpp"
 
 #include <algorithm>
+#include <limits>
 
 namespace sinter::lib {
 namespace {
@@ -39,7 +40,10 @@ std::vector<Cut> possible_cuts(const std::vector<Statement>& statements) {
     const ir::Node& node = statement.expression->node;
     fingerprint = 2 * fingerprint + mix(mix(static_cast<int>(node.kind) + 1, static_cast<int>(node.op)),
                                         static_cast<int>(node.dtype));
-    cuts.push_back({live, fingerprint, i + 1});
+    // The results of one call come from one launch.
+    const bool splits_call = node.call && i + 1 < std::ssize(statements) &&
+                             statements[i + 1].expression->node.call == node.call;
+    cuts.push_back({splits_call ? std::numeric_limits<double>::infinity() : live, fingerprint, i + 1});
   }
   return cuts;
 }

@@ -8,9 +8,12 @@
 namespace sinter::lib {
 namespace {
 
+Ref<TensorImpl> pointwise(NodeBuilder& node, ir::Node what, const Shape& shape, const Dims& order) {
+  return lazy_tensor(node.build(std::move(what), shape, order), shape, dense_strides(shape, order));
+}
+
 Ref<TensorImpl> pointwise(NodeBuilder& node, ir::Op op, DType dtype, const Shape& shape, const Dims& order) {
-  return lazy_tensor(node.build({.kind = ir::NodeKind::map, .dtype = dtype, .op = op}, shape, order), shape,
-                     dense_strides(shape, order));
+  return pointwise(node, {.kind = ir::NodeKind::map, .dtype = dtype, .op = op}, shape, order);
 }
 
 Operand positions(DType dtype, std::int64_t count) {
@@ -31,15 +34,24 @@ std::optional<ir::Scalar> literal_of(const Tensor& x) { return impl_of("operator
 
 Tensor literal(ir::Scalar value) { return wrap(literal_tensor(value)); }
 
-Tensor map(Name name, ir::Op op, DType result, std::initializer_list<Tensor> operands) {
+Shape common_shape(Name name, std::span<const Tensor> operands) {
   Shape shape;
   for (const Tensor& operand : operands) shape = broadcast_shapes(name, shape, impl_of(name, operand).shape);
   check_shape(name, shape);
+  return shape;
+}
+
+Tensor map(Name name, ir::Op op, DType result, std::initializer_list<Tensor> operands) {
+  return map(name, {.kind = ir::NodeKind::map, .dtype = result, .op = op}, operands);
+}
+
+Tensor map(Name name, ir::Node what, std::span<const Tensor> operands) {
+  const Shape shape = common_shape(name, operands);
   NodeBuilder node(name);
   for (const Tensor& operand : operands)
     node.read(operand, broadcast_strides(name, operand.shape(), operand.strides(), shape));
-  if (product(shape) == 0) return no_elements(result, node.device(), shape);
-  Ref<TensorImpl> impl = pointwise(node, op, result, shape, node.memory_order(shape));
+  if (product(shape) == 0) return no_elements(what.dtype, node.device(), shape);
+  Ref<TensorImpl> impl = pointwise(node, std::move(what), shape, node.memory_order(shape));
   impl->is_weak = std::ranges::all_of(operands, is_weak);
   return wrap(std::move(impl));
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "ir/combiner.hpp"
+#include "ir/graph.hpp"
 #include "ir/op.hpp"
 #include "ir/scalar.hpp"
 
@@ -35,6 +36,10 @@ Tensor literal(ir::Scalar value);
 // quantized. The result is weak if all operands are, and is laid out in their memory order. Integer
 // division, shifts, pow and casts are defined for all values, as the public operators promise.
 Tensor map(Name name, ir::Op op, DType result, std::initializer_list<Tensor> operands);
+
+// The same for any node that works element by element. Its extents and operands are still to be filled in.
+Tensor map(Name name, ir::Node what, std::span<const Tensor> operands);
+Shape common_shape(Name name, std::span<const Tensor> operands);
 
 // `x` as another dtype, for promotion: narrow floats are not rounded on either side, a weak scalar stays
 // weak, and a literal is converted at once. It is `x` itself if that has the dtype already.

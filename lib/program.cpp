@@ -1,5 +1,6 @@
 #include "lib/program.hpp"
 
+#include "ir/host_code.hpp"
 #include "lib/context_impl.hpp"
 
 #include <algorithm>
@@ -22,9 +23,11 @@ class PieceBuilder {
       const ir::Node& node = statements_[i].expression->node;
       for (std::size_t k = 0; k < node.operands.size(); ++k)
         note_read(statements_[i].operands[k], node.region(k).reach());
-      const int base =
-          node.kind == ir::NodeKind::write ? statements_[i].operands[0] : spare_base(statements_[i], begin);
-      if (base >= begin) overwritten[base - begin] = true;
+      const auto overwrite = [&](int statement) {
+        if (statement >= begin) overwritten[statement - begin] = true;
+      };
+      overwrite(spare_base(statements_[i], begin));
+      for (const int operand : overwritten_operands(node)) overwrite(statements_[i].operands[operand]);
     }
     for (int i = begin; i < end; ++i) {
       const Statement& statement = statements_[i];
@@ -164,6 +167,12 @@ Program::Program(std::span<const Ref<Expression>> wanted, bool through_transfers
     for (const Ref<Expression>& operand : operands) {
       const int position = position_of(operand);
       found[next].operands.push_back(position);
+    }
+    if (const std::shared_ptr<Siblings> siblings = found[next].expression->siblings) {
+      for (const Ref<Expression>& sibling : siblings->alive()) {
+        const int position = position_of(sibling);
+        found[position].is_wanted = true;
+      }
     }
   }
 

@@ -18,6 +18,7 @@ cpu_lib = static_library(
     'flatten.cpp',
     'heuristics.cpp',
     'image.cpp',
+    'host_program.cpp',
     'interpreter.cpp',
     'isa.cpp',
     'pool.cpp',

@@ -73,7 +73,8 @@ ir::Machine machine(int architecture) {
           .rows_to_reread = std::numeric_limits<std::int64_t>::max(),
           .crossed_row_elements = 1 << 13,
           .one_pass_elements = 1 << 13,
-          .aligned_vector_bytes = access_bytes};
+          .aligned_vector_bytes = access_bytes,
+          .takes_cuda = true};
 }
 
 ir::Schedule choose_schedule(const ir::Kernel& kernel, int architecture) {

@@ -21,6 +21,7 @@ cuda_lib = static_library(
     'heuristics/draft.cpp',
     'heuristics/pointwise.cpp',
     'heuristics/rows.cpp',
+    'host_source.cpp',
     'pool.cpp',
     'prelude.cpp',
     'primary_context.cpp',

@@ -3,6 +3,7 @@
 #include "backends/cuda/printer.hpp"
 
 #include "backends/cuda/expressions.hpp"
+#include "backends/cuda/host_source.hpp"
 #include "backends/cuda/prelude.hpp"
 
 #include <fmt/format.h>
@@ -37,7 +38,7 @@ class Printer {
     if (can_fault) line("Fault found = {{}};");
     for (id_ = 0; id_ < std::ssize(loops_.instrs); ++id_) values_[id_] = print(loops_.instrs[id_]);
     if (can_fault) line("if (found.kind != 0) {}(fault, found);", prelude_.function("report"));
-    return fmt::format("{}\n{} {{\n{}}}\n", prelude_.text(), signature(can_fault), body_);
+    return fmt::format("{}{}\n{} {{\n{}}}\n", prelude_.text(), print_host_functions(loops_), signature(can_fault), body_);
   }
 
  private:
@@ -76,6 +77,7 @@ class Printer {
         return lanes_share_divisor() ? divide() : compute();
       case Code::shuffle: return shuffle();
       case Code::patch: internal_error("a GPU kernel calls the C library");
+      case Code::call: return call();
       case Code::load:
       case Code::load_peer: return load();
       case Code::store: store(); return {};
@@ -100,6 +102,15 @@ class Printer {
     return each_lane([&](int lane) {
       for (int i = 0; i < std::ssize(operands); ++i) operands[i] = operand(i, lane);
       return define(lane, operation(instr().op, from, instr().type.dtype, operands, prelude_));
+    });
+  }
+
+  Lanes call() {
+    Lanes operands(instr().operands.size());
+    return each_lane([&](int lane) {
+      for (int i = 0; i < std::ssize(operands); ++i)
+        operands[i] = fmt::format("{}({})", type_name(loops_.instrs[instr().operands[i]].type.dtype), operand(i, lane));
+      return define(lane, fmt::format("{}({})", host_function_name(loops_, instr().immediate), fmt::join(operands, ", ")));
     });
   }
 
@@ -311,6 +322,8 @@ class Printer {
 
 }  // namespace
 
-std::string print(const ir::Loops& loops) { return Printer(loops).print(); }
+std::string print(const ir::Loops& loops) {
+  return loops.host_kernel ? print_host_kernel(*loops.host_kernel) : Printer(loops).print();
+}
 
 }  // namespace sinter::cuda

@@ -83,6 +83,12 @@ Expr Evaluator::emit(const Value& value, Frame& frame) {
       for (const ValueId id : value.operands) operands.push_back(frame.values[id].id);
       return {&builder_, builder_.op(value.op, value.dtype, operands)};
     }
+    case ValueKind::call: {
+      Instr call{.code = Code::call, .type = {value.dtype}, .immediate = static_cast<std::uint64_t>(value.number)};
+      for (const ValueId id : value.operands) call.type.lanes = std::max(call.type.lanes, builder_.lanes(frame.values[id]));
+      for (const ValueId id : value.operands) call.operands.push_back(builder_.splat(frame.values[id], call.type.lanes).id);
+      return builder_.pure(std::move(call));
+    }
     case ValueKind::checked:
       if (frame.reports_faults) report(value, frame);
       return frame.values[value.operands[0]];

@@ -18,6 +18,7 @@ Lowered lower(const Kernel& kernel, const Schedule& schedule) {
   lowered.loops.words = static_cast<int>(kernel.buffers.size() + lowered.scalars.size());
   lowered.loops.threads = bench.nest.threads;
   lowered.loops.cluster = bench.nest.cluster;
+  lowered.loops.functions = kernel.functions;
   return lowered;
 }
 
