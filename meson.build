@@ -19,8 +19,9 @@ library_code = {
   'gnu_symbol_visibility': 'inlineshidden',
   'override_options': ['cpp_std=c++20', 'cpp_eh=default', 'cpp_rtti=true', 'unity=off'],
   'cpp_args': ['-fno-fast-math'],
-  # Or else GCC 12 adds a constructor that has the whole process flush subnormals to zero.
-  'link_args': ['-fno-fast-math'],
+  # Without the first, GCC 12 adds a constructor that has the whole process flush subnormals to zero.
+  # The build id keeps one build's entries in a cache folder from another's.
+  'link_args': ['-fno-fast-math', '-Wl,--build-id'],
 }
 # Each layer is a static library, so that unit tests can link what libsinter hides.
 layer = library_code + {'pic': true}

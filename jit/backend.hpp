@@ -61,18 +61,18 @@ class Target {
   virtual std::string source(const ir::Loops& loops) const = 0;
   virtual std::string assembly(const ir::Loops& loops) const = 0;
 
+  virtual bool has_images() const { return false; }
   // Compiles to bytes that every later release can load. The processor need not be present. This and `load`
   // throw DeviceError if the target has no images.
-  virtual std::string image(const ir::Loops& /*loops*/) const { has_no_images(); }
+  virtual std::string image(const ir::Loops& /*loops*/) const { refuse_images(); }
   // Neither this nor launching the result opens a compiler. Throws FileError if the image is malformed or
   // another target's, and DeviceError if it is for a CPU and this one cannot run it.
-  virtual std::shared_ptr<const Executable> load(std::string_view /*image*/) const { has_no_images(); }
-  // Names the compiler, and all else outside libsinter that decides an image's bytes. Empty if there are no
-  // images.
+  virtual std::shared_ptr<const Executable> load(std::string_view /*image*/) const { refuse_images(); }
+  // Names the compiler, and all else outside libsinter that decides an image's bytes.
   virtual std::string toolchain() const { return {}; }
 
  protected:
-  [[noreturn]] void has_no_images() const {
+  [[noreturn]] void refuse_images() const {
     throw DeviceError("kernels for the target \"" + name() +
                       "\" cannot be stored: only machine code for x86-64 and for NVIDIA's GPUs can");
   }

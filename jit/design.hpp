@@ -13,6 +13,8 @@
 
 namespace sinter::runtime {
 
+class DiskCache;
+
 // A run fills a table of 64-bit slots: the arguments, then the outputs' addresses, then the temporaries'.
 struct Slots {
   int arguments = 0;
@@ -50,6 +52,8 @@ struct Settings {
   int threads = 1;
   bool autotune = false;
   Chooser schedule = {};
+  // Keeps binaries and the tuner's choices. Null unless the target has images.
+  DiskCache* disk = nullptr;
 };
 
 // The graph's inputs and scalars are bound to the first `arguments` slots.

@@ -2,6 +2,7 @@
 
 #include "jit/counters.hpp"
 #include "jit/log.hpp"
+#include "jit/stored_family.hpp"
 
 #include <chrono>
 
@@ -25,6 +26,22 @@ struct KernelCache::Variant {
     return true;
   }
 
+  // From the last variant of its family, if there is one.
+  void lift_what_changes(const Family& family, int words) {
+    lifted.assign(literals.size(), false);
+    if (family.empty()) return;
+    const Variant& last = *family.back();
+    const auto changed = [&](std::size_t i) {
+      return last.lifted[i] || last.literals[i].bits != literals[i].bits;
+    };
+    bool sizes_change = false;
+    for (std::size_t i = 0; i < literals.size(); ++i) sizes_change |= literals[i].is_bound && changed(i);
+    for (std::size_t i = 0; i < literals.size(); ++i)
+      lifted[i] = changed(i) || (literals[i].is_bound && sizes_change) ||
+                  (family.size() >= specialised_variants && words + std::ssize(literals) <= max_words);
+    if (words + std::ranges::count(lifted, true) > max_words) lifted.assign(literals.size(), false);
+  }
+
   // Whoever comes first compiles, and the others wait. After a failure the next one tries again.
   std::shared_ptr<const Executable> executable(const Target& target, const ir::Loops& loops) {
     const std::scoped_lock lock(mutex);
@@ -32,7 +49,13 @@ struct KernelCache::Variant {
     const auto start = std::chrono::steady_clock::now();
     const ir::Loops general = ir::lift_literals(loops, lifted);
     if (logs(LogLevel::trace)) write_log(LogLevel::trace, "compiling\n" + to_string(general));
-    compiled = target.compile(general);
+    if (stored) {
+      const std::string image = target.image(general);
+      compiled = target.load(image);
+      stored->store(lifted, image);
+    } else {
+      compiled = target.compile(general);
+    }
     ++counters.compiles;
     log(LogLevel::info, "compiled {} instructions for {} in {:.1f} ms, with {} numbers as arguments",
         general.instrs.size(), target.name(),
@@ -41,52 +64,60 @@ struct KernelCache::Variant {
     return compiled;
   }
 
+  std::optional<StoredFamily> stored;
   std::mutex mutex;
   std::shared_ptr<const Executable> compiled;
 };
 
-std::pair<std::shared_ptr<KernelCache::Variant>, bool> KernelCache::claim(const ir::Skeleton& skeleton,
-                                                                          int words) {
-  Lru<Family>::Entries evicted;
-  const std::scoped_lock lock(mutex_);
-  Family& family = families_[skeleton.structure];
-  for (const auto& variant : family)
-    if (variant->serves(skeleton.literals)) return {variant, false};
+std::pair<std::shared_ptr<KernelCache::Variant>, bool> KernelCache::claim(const Target& target,
+                                                                          const ir::Loops& loops,
+                                                                          const ir::Skeleton& skeleton,
+                                                                          DiskCache* disk) {
+  Key key = skeleton.structure;
+  key.push_back(reinterpret_cast<std::intptr_t>(&target));
+  const auto serving = [&]() -> std::shared_ptr<Variant> {
+    for (const auto& variant : families_[key])
+      if (variant->serves(skeleton.literals)) return variant;
+    return nullptr;
+  };
 
-  const std::vector<ir::Literal>& literals = skeleton.literals;
-  auto variant = std::make_shared<Variant>();
-  variant->literals = literals;
-  variant->lifted.resize(literals.size());
-  if (!family.empty()) {
-    const Variant& last = *family.back();
-    const auto changed = [&](std::size_t i) {
-      return last.lifted[i] || last.literals[i].bits != literals[i].bits;
-    };
-    bool sizes_change = false;
-    for (std::size_t i = 0; i < literals.size(); ++i) sizes_change |= literals[i].is_bound && changed(i);
-    for (std::size_t i = 0; i < literals.size(); ++i)
-      variant->lifted[i] =
-          changed(i) || (literals[i].is_bound && sizes_change) ||
-          (family.size() >= specialised_variants && words + std::ssize(literals) <= max_words);
-    if (words + std::ranges::count(variant->lifted, true) > max_words)
-      variant->lifted.assign(literals.size(), false);
+  Lru<Family>::Entries evicted;
+  std::optional<StoredFamily::Found> found;
+  std::shared_ptr<Variant> variant;
+  std::unique_lock lock(mutex_);
+  if (auto known = serving()) return {known, false};
+  variant = std::make_shared<Variant>();
+  variant->literals = skeleton.literals;
+  if (disk != nullptr) {
+    lock.unlock();
+    found = variant->stored.emplace(*disk, target, loops, skeleton).find();
+    lock.lock();
+    if (auto known = serving()) return {known, false};
+  }
+
+  Family& family = families_[key];
+  if (found) {
+    variant->lifted = std::move(found->lifted);
+    variant->compiled = std::move(found->executable);
+    ++counters.disk_hits;
+  } else {
+    variant->lift_what_changes(family, loops.words);
   }
   family.push_back(variant);
   ++size_;
   evicted = shrink_to(limit_);
-  return {variant, true};
+  return {variant, !found};
 }
 
 std::vector<Binary> KernelCache::find_or_compile(const Target& target,
                                                  std::span<const ir::Loops* const> kernels,
-                                                 const Workers& workers) {
+                                                 const Workers& workers, DiskCache* disk) {
   std::vector<Binary> binaries(kernels.size());
   std::vector<std::shared_ptr<Variant>> variants;
   std::vector<std::size_t> missing;
   for (std::size_t k = 0; k < kernels.size(); ++k) {
-    ir::Skeleton skeleton = ir::skeleton_of(*kernels[k]);
-    skeleton.structure.push_back(reinterpret_cast<std::intptr_t>(&target));
-    const auto [variant, is_new] = claim(skeleton, kernels[k]->words);
+    const ir::Skeleton skeleton = ir::skeleton_of(*kernels[k]);
+    const auto [variant, is_new] = claim(target, *kernels[k], skeleton, disk);
     for (std::size_t i = 0; i < skeleton.literals.size(); ++i)
       if (variant->lifted[i]) binaries[k].literals.push_back(skeleton.literals[i].bits);
     variants.push_back(variant);

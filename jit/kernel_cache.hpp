@@ -16,6 +16,8 @@
 
 namespace sinter::runtime {
 
+class DiskCache;
+
 struct Binary {
   std::shared_ptr<const Executable> executable;
   // To be passed after the loops' own argument words.
@@ -25,8 +27,9 @@ struct Binary {
 class KernelCache {
  public:
   // Compiles the missing ones in parallel, outside the lock, and waits for any that another thread is on.
+  // With a cache folder, it looks there first, and stores there what it compiles.
   std::vector<Binary> find_or_compile(const Target& target, std::span<const ir::Loops* const> kernels,
-                                      const Workers& workers);
+                                      const Workers& workers, DiskCache* disk = nullptr);
 
   std::int64_t size() const;
   void set_limit(std::int64_t limit);
@@ -37,7 +40,8 @@ class KernelCache {
   using Family = std::vector<std::shared_ptr<Variant>>;
 
   // Also says whether the variant is new, and so the caller's to compile.
-  std::pair<std::shared_ptr<Variant>, bool> claim(const ir::Skeleton& skeleton, int words);
+  std::pair<std::shared_ptr<Variant>, bool> claim(const Target& target, const ir::Loops& loops,
+                                                  const ir::Skeleton& skeleton, DiskCache* disk);
   Lru<Family>::Entries shrink_to(std::int64_t limit);
 
   mutable std::mutex mutex_;

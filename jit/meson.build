@@ -1,8 +1,13 @@
+configure_file(output: 'version.hpp', configuration: {'SINTER_VERSION': '"@0@"'.format(meson.project_version())})
+
 jit_lib = static_library(
   'sinter_jit',
   files(
     'allocator.cpp',
+    'build_id.cpp',
     'design.cpp',
+    'disk_cache.cpp',
+    'disk_key.cpp',
     'draft.cpp',
     'exit.cpp',
     'fault.cpp',
@@ -14,6 +19,8 @@ jit_lib = static_library(
     'plan.cpp',
     'plan_cache.cpp',
     'rehearsal.cpp',
+    'stored_choices.cpp',
+    'stored_family.cpp',
     'temporaries.cpp',
     'trial.cpp',
     'tuner.cpp',

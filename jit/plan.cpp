@@ -22,7 +22,8 @@ struct Plan::Tuning {
 };
 
 Plan::Plan(const ir::Graph& graph, int arguments, const Target& target, const Settings& settings,
-           const Workers& workers) {
+           const Workers& workers)
+    : disk_(settings.disk) {
   Draft draft(graph, arguments, target, settings, workers);
   ++counters.plans;
   std::size_t launches = 0;
@@ -35,7 +36,7 @@ Plan::Plan(const ir::Graph& graph, int arguments, const Target& target, const Se
   tuning_->draft.emplace(std::move(draft));
 }
 
-Plan::Script Plan::compile(Draft& draft, const Workers& workers) {
+Plan::Script Plan::compile(Draft& draft, const Workers& workers) const {
   Script script{draft.assign_slots(), {}};
   std::vector<const ir::Loops*> loops;
   for (const Task& task : draft.tasks) {
@@ -46,7 +47,7 @@ Plan::Script Plan::compile(Draft& draft, const Workers& workers) {
       script.steps.push_back({nullptr, kernel.blocks, kernel.slots, {}});
     }
   }
-  std::vector<Binary> binaries = kernel_cache().find_or_compile(draft.target, loops, workers);
+  std::vector<Binary> binaries = kernel_cache().find_or_compile(draft.target, loops, workers, disk_);
   for (std::size_t k = 0; k < binaries.size(); ++k) {
     script.steps[k].kernel = std::move(binaries[k].executable);
     script.steps[k].literals = std::move(binaries[k].literals);
@@ -63,7 +64,7 @@ const Plan::Script& Plan::tuned(Queue& queue, const Words& words, const Workers&
 
   std::vector<Trial> trials;
   if (const std::scoped_lock lock(mutex); draft) {
-    trials = tune(*draft, queue, words, workers);
+    trials = tune(*draft, queue, words, workers, disk_);
     script = compile(*draft, workers);
     draft.reset();
     is_done.store(true, std::memory_order_release);

@@ -40,10 +40,11 @@ class Plan {
   };
   struct Tuning;
 
-  static Script compile(Draft& draft, const Workers& workers);
+  Script compile(Draft& draft, const Workers& workers) const;
   const Script& tuned(Queue& queue, const Words& words, const Workers& workers,
                       const TrialLog& trial_log) const;
 
+  DiskCache* disk_;
   Script usual_;
   std::shared_ptr<Tuning> tuning_;  // null if there is nothing to tune
 };

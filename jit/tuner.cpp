@@ -3,6 +3,7 @@
 #include "ir/schedule_text.hpp"
 #include "jit/log.hpp"
 #include "jit/rehearsal.hpp"
+#include "jit/stored_choices.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -46,10 +47,11 @@ Key signature_of(const Task& task, const Launches& launches) {
   return key;
 }
 
-std::vector<Binary> compile(KernelCache& cache, const Target& target, const Launches& launches) {
+std::vector<Binary> compile(KernelCache& cache, const Target& target, const Launches& launches,
+                            DiskCache* disk = nullptr) {
   std::vector<const ir::Loops*> loops;
   for (const KernelDesign& launch : launches.kernels) loops.push_back(&launch.loops);
-  return cache.find_or_compile(target, loops, Workers({.threads = 1}));
+  return cache.find_or_compile(target, loops, Workers({.threads = 1}), disk);
 }
 
 template <class Work>
@@ -64,15 +66,15 @@ void attempt(Candidate& candidate, Work work) {
 // The search for one kernel's schedule.
 class Contest {
  public:
-  Contest(const Draft& draft, const Task& task, Rehearsal& rehearsal, const Workers& workers)
-      : draft_(draft), task_(task), rehearsal_(rehearsal), workers_(workers) {}
+  Contest(const Draft& draft, const Task& task, Rehearsal& rehearsal, const Workers& workers, DiskCache* disk)
+      : draft_(draft), task_(task), rehearsal_(rehearsal), workers_(workers), disk_(disk) {}
 
   // Gives the winner's text, or nothing for the default.
   std::string run(std::vector<Trial>& trials) && {
     Candidate* best = &enter(draft_.target.schedule(task_.kernel, draft_.threads));
     best->is_default = true;
     best->made = task_.launches;
-    best->binaries = compile(kernel_cache(), draft_.target, best->made);
+    best->binaries = compile(kernel_cache(), draft_.target, best->made, disk_);
     signatures_.insert(signature_of(task_, best->made));
     time(*best, 1);
     repeats_ = static_cast<int>(std::clamp(shortest_run / std::max(time(*best, 1), 1e-9), 1.0, max_repeats));
@@ -156,7 +158,8 @@ class Contest {
   const Task& task_;
   Rehearsal& rehearsal_;
   const Workers& workers_;
-  KernelCache cache_;  // so that losers push nothing out of the process's
+  DiskCache* disk_;
+  KernelCache cache_;  // so that losers push nothing out of the process's, nor out of the folder
   std::deque<Candidate> candidates_;
   std::set<Key> signatures_;
   int repeats_ = 1;
@@ -165,25 +168,45 @@ class Contest {
 }  // namespace
 
 std::vector<Trial> tune(Draft& draft, Queue& queue, std::span<const std::uint64_t> arguments,
-                        const Workers& workers) {
-  std::vector<Trial> trials;
+                        const Workers& workers, DiskCache* disk) {
+  const StoredChoices stored(disk, draft, queue);
   // The layers of a network repeat their kernels. The text of a default says what the axes are.
-  std::map<std::pair<Key, std::string>, std::string> choices;
-  const auto choose = [&](const Task& task, Rehearsal& rehearsal) {
+  std::map<std::pair<Key, std::string>, std::optional<std::string>> choices;
+  const auto choice_for = [&](const Task& task) -> std::optional<std::string>& {
     const std::string usual = to_string(draft.target.schedule(task.kernel, draft.threads), task.kernel);
     const auto [choice, is_new] = choices.try_emplace({signature_of(task, task.launches), usual});
-    if (is_new) choice->second = Contest(draft, task, rehearsal, workers).run(trials);
+    if (is_new) choice->second = stored.find(task);
     return choice->second;
+  };
+  const auto settle = [&](Task& task, const std::string& choice) {
+    if (!choice.empty()) task.launches = draft.launches_under(choice, task);
+    task.is_settled = true;
+  };
+
+  // What is known is settled first, so that the rehearsal saves nothing for it, and may not be needed at all.
+  for (Task& task : draft.tasks) {
+    if (task.is_settled) continue;
+    if (const std::optional<std::string>& choice = choice_for(task)) settle(task, *choice);
+  }
+  if (std::ranges::all_of(draft.tasks, &Task::is_settled)) return {};
+
+  std::vector<Trial> trials;
+  const auto choose = [&](const Task& task, Rehearsal& rehearsal) {
+    std::optional<std::string>& choice = choice_for(task);
+    if (!choice) {
+      choice = Contest(draft, task, rehearsal, workers, disk).run(trials);
+      stored.store(task, *choice);
+    }
+    return *choice;
   };
   try {
     Rehearsal rehearsal(draft, queue, arguments);
     for (Task& task : draft.tasks) {
       rehearsal.begin(task);
       const std::string choice = task.is_settled ? "" : choose(task, rehearsal);
-      // What later kernels read comes from the launches that are compiled already.
-      rehearsal.time(task.launches, compile(kernel_cache(), draft.target, task.launches));
-      if (!choice.empty()) task.launches = draft.launches_under(choice, task);
-      task.is_settled = true;
+      // What later kernels read comes from launches that the plan needs anyway.
+      rehearsal.time(task.launches, compile(kernel_cache(), draft.target, task.launches, disk));
+      settle(task, choice);
     }
   } catch (const MemoryError& error) {
     log(LogLevel::warning, "a plan runs untuned, since its trials have no room: {}", error.what());

@@ -7,8 +7,8 @@
 namespace sinter::runtime {
 
 // It changes no memory of the host's, and reports no fault. If memory runs out, it logs a warning and leaves
-// the remaining kernels as they are.
+// the remaining kernels as they are. Choices that the cache folder has are taken with no trial.
 std::vector<Trial> tune(Draft& draft, Queue& queue, std::span<const std::uint64_t> arguments,
-                        const Workers& workers);
+                        const Workers& workers, DiskCache* disk);
 
 }  // namespace sinter::runtime

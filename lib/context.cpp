@@ -1,11 +1,14 @@
 #include "backends/cpu/backend.hpp"
 #include "backends/cuda/backend.hpp"
 #include "jit/counters.hpp"
+#include "jit/disk_cache.hpp"
 #include "jit/kernel_cache.hpp"
 #include "jit/plan_cache.hpp"
 #include "lib/context_impl.hpp"
 
 #include <fmt/format.h>
+
+#include <cstdlib>
 
 namespace sinter {
 namespace {
@@ -41,12 +44,22 @@ void for_each_backend(Visit visit) {
     if (runtime::Backend* backend = backend_of(type)) visit(*backend);
 }
 
+runtime::DiskCache* disk_cache_for(const Options& options) {
+  // The folder holds code, so a set-user-ID program does not take it from its caller.
+  const char* const variable = secure_getenv("SINTER_CACHE_DIR");
+  const std::string folder = options.cache_dir.value_or(variable != nullptr ? variable : "");
+  if (folder.find('\0') != std::string::npos)
+    throw ValueError("Context: cache_dir has a null character in it");
+  return folder.empty() ? nullptr : runtime::DiskCache::at(folder);
+}
+
 }  // namespace
 
 detail::ContextImpl::ContextImpl(const Options& options)
     : options(options),
       workers(options),
-      scheduler_(options.schedule ? next_scheduler++ : int{options.autotune}) {}
+      scheduler_(options.schedule ? next_scheduler++ : int{options.autotune}),
+      disk_(disk_cache_for(options)) {}
 
 bool detail::ContextImpl::is_in_callback() const {
   for (const Asking* call = Asking::innermost; call != nullptr; call = call->outer)
@@ -56,6 +69,7 @@ bool detail::ContextImpl::is_in_callback() const {
 
 runtime::Settings detail::ContextImpl::settings_for(Device device) {
   runtime::Settings settings{.fuse = options.fuse, .threads = queue(device).threads()};
+  if (disk_ != nullptr && queue(device).target().has_images()) settings.disk = disk_;
   if (scheduler() == 0) return settings;
   settings.autotune = options.autotune;
   if (options.schedule) {
@@ -152,14 +166,17 @@ Stats stats() {
           .launches = runtime::counters.launches,
           .plans = runtime::counters.plans,
           .cached_kernels = runtime::kernel_cache().size(),
-          .cached_plans = runtime::PlanCache::total_size()};
+          .cached_plans = runtime::PlanCache::total_size(),
+          .disk_hits = runtime::counters.disk_hits};
 }
 
 void set_cache_limits(const CacheLimits& limits) {
-  if (limits.kernels < 0 || limits.plans < 0 || limits.pooled_bytes < 0)
-    throw ValueError(fmt::format(
-        "set_cache_limits: no limit may be negative, but they are {} kernels, {} plans and {} bytes",
-        limits.kernels, limits.plans, limits.pooled_bytes));
+  if (limits.kernels < 0 || limits.plans < 0 || limits.pooled_bytes < 0 || limits.disk_bytes < 0)
+    throw ValueError(
+        fmt::format("set_cache_limits: no limit may be negative, but they are {} kernels, {} plans, {} "
+                    "pooled bytes and {} bytes on disk",
+                    limits.kernels, limits.plans, limits.pooled_bytes, limits.disk_bytes));
+  runtime::DiskCache::set_limit(limits.disk_bytes);
   runtime::PlanCache::set_limit(limits.plans);
   runtime::kernel_cache().set_limit(limits.kernels);
   for_each_backend([&](runtime::Backend& backend) { backend.limit_pools(limits.pooled_bytes); });

@@ -49,6 +49,7 @@ struct ContextImpl : std::enable_shared_from_this<ContextImpl> {
   bool is_in_callback() const;
 
   const std::int64_t scheduler_;
+  runtime::DiskCache* const disk_;
   // The CPU's, then each GPU's.
   std::array<std::atomic<runtime::Queue*>, 1 + max_gpus> open_{};
   std::mutex mutex_;

@@ -1,5 +1,6 @@
 #include "backends/cpu/compiler.hpp"
 
+#include "jit/build_id.hpp"
 #include "jit/log.hpp"
 
 #include <dlfcn.h>
@@ -56,6 +57,11 @@ Compiler* load_compiler() {
 Compiler& compiler() {
   static Compiler* const instance = load_compiler();
   return *instance;
+}
+
+const std::string& compiler_build() {
+  static const auto* const id = new std::string(runtime::build_id_of(module_path()));
+  return *id;
 }
 
 }  // namespace sinter::cpu

@@ -41,6 +41,8 @@ class Compiler {
 
 // Throws DeviceError if the module cannot be loaded.
 Compiler& compiler();
+// Tells the module's builds apart, without loading it. Empty if it is not there.
+const std::string& compiler_build();
 
 }  // namespace sinter::cpu
 

@@ -5,7 +5,12 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <cstring>
 #include <string>
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
 
 namespace sinter::cpu {
 namespace {
@@ -24,6 +29,24 @@ CpuIsa from_environment() {
   }
   throw ValueError(
       fmt::format("SINTER_CPU_ISA must be one of {}, but it is \"{}\"", fmt::join(isa_names, ", "), text));
+}
+
+// Asking takes long in a virtual machine.
+std::string ask_for_model() {
+#ifdef __x86_64__
+  const auto ask = [](unsigned leaf) {
+    std::array<unsigned, 4> words{};
+    auto& [a, b, c, d] = words;
+    __get_cpuid(leaf, &a, &b, &c, &d);
+    return words;
+  };
+  const std::array words{ask(0x80000002), ask(0x80000003), ask(0x80000004)};
+  std::array<char, sizeof words + 1> name{};
+  std::memcpy(name.data(), &words, sizeof words);
+  return fmt::format("{} ({:x})", name.data(), ask(1)[0]);
+#else
+  return {};
+#endif
 }
 
 }  // namespace
@@ -61,6 +84,11 @@ std::span<const Isa> all_isas() {
       Isa{.id = CpuIsa::interpreter, .unit = {.bytes = 32, .registers = 16}},
   };
   return isas;
+}
+
+const std::string& processor_model() {
+  static const auto* const model = new std::string(ask_for_model());
+  return *model;
 }
 
 const Isa& best_isa() { return *std::ranges::find_if(all_isas(), &Isa::runs_here); }

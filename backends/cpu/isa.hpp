@@ -8,6 +8,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
 
 namespace sinter::cpu {
@@ -32,6 +33,9 @@ std::string_view name_of(CpuIsa isa);
 
 // Those of this architecture, best first.
 std::span<const Isa> all_isas();
+
+// This processor's name, family and model. Empty unless it is x86-64.
+const std::string& processor_model();
 
 // The best that this processor runs.
 const Isa& best_isa();

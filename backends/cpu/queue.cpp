@@ -1,5 +1,6 @@
 #include "backends/cpu/queue.hpp"
 
+#include "backends/cpu/isa.hpp"
 #include "backends/cpu/program.hpp"
 #include "ir/float_mode.hpp"
 #include "jit/allocator.hpp"
@@ -30,6 +31,7 @@ class Queue final : public runtime::Queue {
 
   const runtime::Target& target() const override { return target_; }
   int threads() const override { return workers_.concurrency(); }
+  std::string model() const override { return processor_model(); }
 
   runtime::Allocation allocate(std::int64_t bytes) override {
     if (!allocator_ || bytes == 0) return pool_.allocate(bytes);

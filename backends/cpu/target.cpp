@@ -111,13 +111,14 @@ class CompilingTarget final : public Target {
     return translate(&Compiler::assembly, loops);
   }
 
+  bool has_images() const override { return isa().x86_level != 0; }
   std::string image(const ir::Loops& loops) const override {
-    if (isa().x86_level == 0) has_no_images();
+    if (!has_images()) refuse_images();
     const ObjectCode object = translate(&Compiler::object, loops);
     return encode({flatten(object.elf), object.scratch_bytes, streams(loops)}, isa());
   }
   std::shared_ptr<const runtime::Executable> load(std::string_view bytes) const override {
-    if (isa().x86_level == 0) has_no_images();
+    if (!has_images()) refuse_images();
     const Image image = decode(bytes, isa());
     if (!isa().runs_here)
       throw DeviceError(
@@ -125,6 +126,8 @@ class CompilingTarget final : public Target {
                       name_of(best_isa().id)));
     return std::make_shared<CompiledProgram>(map(image), image.streams);
   }
+  // LLVM tunes its code for this processor.
+  std::string toolchain() const override { return compiler_build() + processor_model(); }
 
  private:
   template <class Result>

@@ -56,10 +56,12 @@ class Target final : public runtime::Target {
     return compile_to_ptx(source(loops), architecture_);
   }
 
+  bool has_images() const override { return true; }
   std::string image(const ir::Loops& loops) const override { return encode(compiled(loops)); }
   std::shared_ptr<const runtime::Executable> load(std::string_view image) const override {
     return std::make_shared<Executable>(decode(image, architecture_));
   }
+  std::string toolchain() const override { return compiler_build(); }
 
  private:
   Image compiled(const ir::Loops& loops) const {

@@ -1,6 +1,7 @@
 #include "backends/cuda/compiler.hpp"
 
 #include "ir/support.hpp"
+#include "jit/build_id.hpp"
 #include "jit/log.hpp"
 
 #include <dlfcn.h>
@@ -58,6 +59,7 @@ struct Nvrtc {
   int major = 0;
   int minor = 0;
   std::vector<int> architectures;
+  std::string build_id = runtime::build_id_at(reinterpret_cast<const void*>(nvrtcVersion));
 
   Nvrtc() {
     check(nvrtcVersion(&major, &minor));
@@ -169,6 +171,11 @@ Program compile(const std::string& source, std::string_view kind, int architectu
 }  // namespace
 
 int compiler_generation() { return nvrtc().major; }
+
+std::string compiler_build() {
+  const Nvrtc& api = nvrtc();
+  return fmt::format("{}.{} {}", api.major, api.minor, api.build_id);
+}
 
 void require_compiler_support(int architecture) {
   const Nvrtc& api = nvrtc();

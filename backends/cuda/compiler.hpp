@@ -10,6 +10,8 @@ namespace sinter::cuda {
 
 // 13 for CUDA 13. A driver for an earlier one cannot load what it makes.
 int compiler_generation();
+// Its version, and what tells builds of one version apart.
+std::string compiler_build();
 
 // Throws DeviceError unless NVRTC can compile for the architecture.
 void require_compiler_support(int architecture);

@@ -31,6 +31,13 @@ foreach name, cases : guest_cases
   guest_hosts += {name: host}
 endforeach
 
+if llvm_dep.found() and host_machine.cpu_family() == 'x86_64'
+  cache_host = executable('cache', 'cache.cpp', dependencies: [process_dep, sinter_dep], kwargs: guest_target)
+  foreach case : ['warm', 'targets', 'tuned', 'killed', 'damaged', 'bounded', 'unwritable', 'paths']
+    test('cache ' + case, cache_host, args: case, kwargs: guest_test)
+  endforeach
+endif
+
 # Turkish has a decimal comma, and an I whose lower case is not i.
 localedef = find_program('localedef', required: false)
 if localedef.found() and import('fs').is_file('/usr/share/i18n/locales/tr_TR')

@@ -1,1 +1,1 @@
-unit_test_sources += files('storage_test.cpp', 'temporaries_test.cpp', 'tuner_test.cpp')
+unit_test_sources += files('disk_cache_test.cpp', 'storage_test.cpp', 'temporaries_test.cpp', 'tuner_test.cpp')

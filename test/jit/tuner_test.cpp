@@ -2,8 +2,10 @@
 #include "jit/tuner.hpp"
 
 #include "backends/cpu/limits.hpp"
+#include "jit/stored_choices.hpp"
 #include "test/ir/cases.hpp"
 #include "test/support/catch.hpp"
+#include "test/support/folder.hpp"
 
 namespace sinter::runtime {
 namespace {
@@ -34,6 +36,15 @@ class Lanes final : public Target {
   std::string source(const ir::Loops&) const override { return {}; }
   std::string assembly(const ir::Loops&) const override { return {}; }
 
+  std::string image(const ir::Loops& loops) const override {
+    return std::to_string(static_cast<const Kernel&>(*compile(loops)).lanes);
+  }
+  std::shared_ptr<const Executable> load(std::string_view image) const override {
+    return std::make_shared<Kernel>(std::stoi(std::string(image)));
+  }
+  std::string toolchain() const override { return compiler; }
+
+  std::string compiler = "old";
   int uncompilable = 0;
 
  private:
@@ -53,6 +64,7 @@ class Timed final : public Queue {
   Timed(const Target& target, Clock clock) : target_(target), clock_(std::move(clock)) {}
 
   const Target& target() const override { return target_; }
+  std::string model() const override { return make; }
   Allocation allocate(std::int64_t /*bytes*/) override { return nullptr; }
   Owner adopt(void*, Owner owner) override { return owner; }
   void announce(std::span<const Owner* const>, Use) override {}
@@ -72,6 +84,7 @@ class Timed final : public Queue {
   void synchronize() override {}
   void check() override {}
 
+  std::string make = "one";
   bool captures = false;
   int launched = 0;
 
@@ -138,6 +151,40 @@ TEST_CASE("Under capture the default runs, and tuning comes later", "[tuner]") {
   CHECK(tuned.run() == 8);
   tuned.queue.captures = true;
   CHECK(tuned.run() == 8);
+}
+
+TEST_CASE("A stored choice needs no rehearsal, where it was made and while it is legal", "[tuner][disk]") {
+  const sinter::testing::TemporaryFolder folder;
+  DiskCache* const disk = DiskCache::at(folder.path());
+  const Workers workers({});
+  Lanes target;
+  int timed = 0;
+  Timed queue(target, [&](int lanes) {
+    ++timed;
+    return lanes == 8 ? 0.5 : 1.0;
+  });
+  const auto draft_for = [&](int threads) {
+    return Draft(ir::Case(4, 64, 0).graph(), 1, target, {.threads = threads}, workers);
+  };
+  const auto is_timed = [&](int threads = 1) {
+    Draft draft = draft_for(threads);
+    timed = 0;
+    tune(draft, queue, Words{0}, workers, disk);
+    CHECK(draft.tasks.at(0).launches.kernels.at(0).report.schedule.ends_with("lanes 8"));
+    return timed > 0;
+  };
+  CHECK(is_timed());
+  CHECK_FALSE(is_timed());
+  CHECK(is_timed(2));
+  queue.make = "another";
+  CHECK(is_timed());
+  target.compiler = "new";
+  CHECK(is_timed());
+
+  const Draft draft = draft_for(1);
+  StoredChoices(disk, draft, queue).store(draft.tasks.at(0), "parallel b: lanes 3");
+  CHECK(is_timed());
+  CHECK_FALSE(is_timed());
 }
 
 }  // namespace
