@@ -127,6 +127,9 @@ class Graph {
   // overwritten.
   NodeId add_scatter(Node scatter, std::int64_t elements, bool base_is_spare);
 
+  // Promises more about the address of an input. For a finished graph.
+  void assume_alignment(NodeId input, int bytes) { nodes_[input].alignment = bytes; }
+
   const Node& operator[](NodeId id) const { return nodes_[id]; }
   NodeId size() const { return static_cast<NodeId>(nodes_.size()); }
   // The node in whose memory this one lies: itself, unless it is a write or is computed in place.

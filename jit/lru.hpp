@@ -31,6 +31,12 @@ class Lru {
     return entries_.front().second;
   }
 
+  // Null if there is none. It does not count as a use.
+  const Value* peek(KeyView key) const {
+    const auto found = by_key_.find(key);
+    return found == by_key_.end() ? nullptr : &found->second->second;
+  }
+
   // Moves the least recent entry out, so that the caller can destroy it after unlocking.
   void evict_into(Entries& evicted) {
     by_key_.erase(entries_.back().first);

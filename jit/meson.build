@@ -4,6 +4,7 @@ jit_lib = static_library(
   'sinter_jit',
   files(
     'allocator.cpp',
+    'background.cpp',
     'build_id.cpp',
     'design.cpp',
     'disk_cache.cpp',

@@ -30,6 +30,15 @@ class PlanCache {
     return {std::move(slot), value};
   }
 
+  // Null unless it has been made. It neither waits nor changes the cache.
+  template <class Value>
+  std::shared_ptr<const Value> peek(std::span<const std::int64_t> key) {
+    const std::scoped_lock lock(mutex_);
+    const std::shared_ptr<Slot>* slot = slots_.peek(key);
+    if (slot == nullptr || !*slot || !(*slot)->filled.load(std::memory_order_acquire)) return nullptr;
+    return {*slot, static_cast<const Value*>((*slot)->value.get())};
+  }
+
   // These act on every cache in the process.
   static std::int64_t total_size();
   static std::int64_t limit();

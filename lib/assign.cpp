@@ -106,7 +106,8 @@ void copy_across_devices(TensorImpl& target, TensorImpl& source) {
 }  // namespace
 
 void assign(const Tensor& target_handle, Tensor source) {
-  TensorImpl& target = lib::impl_of(name, target_handle);
+  TensorImpl& target = lib::with_values(name, target_handle);
+  lib::with_values(name, source);
   lib::check_target(name, target);
   Storage& storage = target.storage();
   const Device device = *storage.device;

@@ -1,6 +1,7 @@
 #include "lib/bindings.hpp"
 
 #include "lib/evaluate.hpp"
+#include "lib/writes.hpp"
 
 #include <fmt/format.h>
 
@@ -16,27 +17,54 @@ constexpr Name name = "jit";
 // Up to this many written inputs, comparing each with all others is quicker than sorting.
 constexpr std::size_t few_writes = 8;
 
+constexpr std::uint64_t line_bytes = runtime::allocation_alignment;
+
+bool lacks_memory(TensorImpl* tensor) {
+  const Storage& storage = tensor->storage();
+  return !storage.is_ready() && (storage.is_placeholder || tensor->size() > 0);
+}
+
 }  // namespace
 
-Bindings::Bindings(const detail::Call& call) {
+Bindings::Bindings(const detail::Call& call, Purpose purpose) : purpose_(purpose) {
   for (const Tensor* argument : call.tensors) inputs.push_back(&impl_of(name, *argument));
-  const auto is_pending = [](TensorImpl* tensor) {
-    return !tensor->storage().is_ready() && tensor->size() > 0;
-  };
-  if (std::ranges::any_of(inputs, is_pending)) [[unlikely]] {
-    std::vector<Storage*> pending;
-    for (TensorImpl* tensor : inputs)
-      if (is_pending(tensor)) pending.push_back(&tensor->storage());
-    evaluate(name, pending);
-  }
-  for (TensorImpl* tensor : inputs) locate(*tensor);
+  locate_from(0);
 }
 
 void Bindings::add_captured(const std::vector<Tensor>& captured) {
-  for (const Tensor& tensor : captured) {
-    inputs.push_back(&impl_of(name, tensor));
-    locate(*inputs.back());
+  for (const Tensor& tensor : captured) inputs.push_back(&impl_of(name, tensor));
+  locate_from(words.size());
+}
+
+inline void Bindings::locate_from(std::size_t first) {
+  const std::span<TensorImpl* const> tensors(inputs.begin() + first, inputs.end());
+  if (purpose_ == Purpose::describe) [[unlikely]] {
+    for (TensorImpl* tensor : tensors)
+      lacks_memory(tensor) || imagined_.contains(&tensor->storage()) ? imagine(*tensor) : locate(*tensor);
+    return;
   }
+  if (std::ranges::any_of(tensors, lacks_memory)) [[unlikely]] {
+    std::vector<Storage*> pending;
+    for (TensorImpl* tensor : tensors)
+      if (lacks_memory(tensor)) pending.push_back(&with_values(name, *tensor).storage());
+    evaluate(name, pending);
+  }
+  for (TensorImpl* tensor : tensors) locate(*tensor);
+}
+
+void Bindings::imagine(TensorImpl& tensor) {
+  Storage& storage = tensor.storage();
+  check_untraced(name, storage);
+  const auto [start, is_new] = imagined_.try_emplace(&storage, next_imagined_);
+  const std::uint64_t lines = byte_size(storage.elements, storage.dtype) / line_bytes + 1;
+  if (is_new && __builtin_add_overflow(next_imagined_, lines * line_bytes, &next_imagined_))
+    throw MemoryError("jit: the function's tensors together take more bytes than int64 can count");
+  const Reach reach = tensor.reach();
+  const auto address = [&](std::int64_t element) -> std::uint64_t {
+    return reach.size() > 0 && storage.device ? start->second + element * ir::bytes_of(storage.dtype) : 0;
+  };
+  words.push_back(address(reach.begin));
+  ends_.push_back(address(reach.end));
 }
 
 inline void Bindings::locate(TensorImpl& tensor) {
@@ -57,15 +85,19 @@ void Bindings::append_layouts(decltype(detail::Call::key)& key) const {
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     TensorImpl& tensor = *inputs[i];
     const std::optional<Device>& device = tensor.storage().device;
-    const std::int64_t place = device
-                                   ? alignment_of(words[i], static_cast<std::int64_t>(ends_[i] - words[i])) |
-                                         static_cast<int>(device->type()) << 8 | device->ordinal() << 12
-                                   : 0;
+    const std::int64_t place =
+        device ? alignment_of(words[i], 0) | static_cast<int>(device->type()) << 8 | device->ordinal() << 12
+               : 0;
     key.push_back(static_cast<int>(tensor.dtype()) | int{tensor.is_weak} << 8 |
-                  static_cast<int>(tensor.read_only) << 10 | std::ssize(tensor.shape) << 16 | place << 24);
+                  std::ssize(tensor.shape) << 16 | place << 24);
     for (const std::int64_t extent : tensor.shape) key.push_back(extent);
     for (const std::int64_t stride : tensor.strides) key.push_back(stride);
   }
+}
+
+void Bindings::check_writable(const std::vector<int>& written, int arguments) const {
+  for (const int input : written)
+    if (input < arguments && inputs[input]->read_only != ReadOnly::no) check_target(name, *inputs[input]);
 }
 
 Overlaps Bindings::overlaps(const std::vector<int>& written) const {
@@ -101,6 +133,21 @@ Overlaps Bindings::overlaps(const std::vector<int>& written) const {
               to_string(dtype_of(a)), to_string(dtype_of(b))));
   }
   return found;
+}
+
+StoreAlignment Bindings::store_alignment(const std::vector<int>& large_written) const {
+  const auto starts_line = [&](int input) { return words[input] % line_bytes == 0; };
+  return !large_written.empty() && std::ranges::all_of(large_written, starts_line)
+             ? StoreAlignment::cache_lines
+             : StoreAlignment::anywhere;
+}
+
+bool Bindings::may_have(StoreAlignment alignment, const std::vector<int>& large_written) const {
+  const auto may_move = [&](int input) { return inputs[input]->storage().is_placeholder; };
+  if (std::ranges::none_of(large_written, may_move)) return alignment == store_alignment(large_written);
+  return alignment == StoreAlignment::anywhere || std::ranges::all_of(large_written, [&](int input) {
+           return words[input] % (may_move(input) ? alignof(std::max_align_t) : line_bytes) == 0;
+         });
 }
 
 // Like two fields in an array of structs, whose bytes never meet.

@@ -3,31 +3,49 @@
 
 #include "lib/traced_function.hpp"
 
+#include <map>
+
 namespace sinter::lib {
 
 class Bindings {
  public:
-  // Evaluates the arguments that are still lazy.
-  explicit Bindings(const detail::Call& call);
+  // For a run, tensors that are still lazy are evaluated. Otherwise they and placeholders get made-up
+  // addresses, which align and overlap as real ones would.
+  enum class Purpose : std::uint8_t { run, describe };
 
+  explicit Bindings(const detail::Call& call, Purpose purpose = Purpose::run);
+
+  Purpose purpose() const { return purpose_; }
   void add_captured(const std::vector<Tensor>& captured);
   // All about the inputs that a plan depends on, but for their overlaps.
   void append_layouts(decltype(detail::Call::key)& key) const;
+  // Whether an argument can be written is no part of the key, so that a placeholder stands for const memory
+  // too.
+  void check_writable(const std::vector<int>& written, int arguments) const;
   // Inputs that are only read may overlap as they like. `written` is sorted.
   Overlaps overlaps(const std::vector<int>& written) const;
+  StoreAlignment store_alignment(const std::vector<int>& large_written) const;
+  // A placeholder may also stand for memory from malloc, which starts anywhere in a cache line.
+  bool may_have(StoreAlignment alignment, const std::vector<int>& large_written) const;
 
   SmallVector<TensorImpl*, 16> inputs;
   // The lowest address of each input, or its value if it is a number.
   runtime::Words words;
 
  private:
+  void locate_from(std::size_t first);
   void locate(TensorImpl& tensor);
+  void imagine(TensorImpl& tensor);
   bool spans_meet(int a, int b) const { return words[a] < ends_[b] && words[b] < ends_[a]; }
   bool are_interleaved(int a, int b) const;
   void share_memory(std::span<const int> sharers, Overlaps& found) const;
 
   // The address past each input; zero if it has no memory.
   runtime::Words ends_;
+  Purpose purpose_;
+  std::map<const Storage*, std::uint64_t> imagined_;
+  // No process has addresses with the top bit set.
+  std::uint64_t next_imagined_ = std::uint64_t{1} << 63;
 };
 
 }  // namespace sinter::lib

@@ -116,7 +116,7 @@ Managed* export_as(Name name, const Tensor& source) {
   auto made = std::make_unique<Export<Managed>>();
   // A number has no memory of its own to give.
   const Tensor& tensor = made->tensor =
-      lib::impl_of(name, source).storage().device ? source : source.to(Device::cpu());
+      lib::with_values(name, source).storage().device ? source : source.to(Device::cpu());
   made->shape = tensor.shape();
   made->strides = tensor.strides();
   void* const data = const_cast<void*>(tensor.data());

@@ -2,6 +2,7 @@
 #include "jit/plan_cache.hpp"
 #include "lib/bindings.hpp"
 #include "lib/context_impl.hpp"
+#include "lib/function_plans.hpp"
 #include "lib/traced_function.hpp"
 
 #include <algorithm>
@@ -12,17 +13,22 @@ namespace {
 
 using lib::Bindings;
 
-struct Compiled {
-  Compiled(lib::TracedFunction traced, ContextImpl& context) : function(std::move(traced)) {
-    lib::Piece& piece = *function.piece;
-    if (piece.outputs.empty()) return;
-    plan.emplace(piece.graph, static_cast<int>(piece.words.size()), context.queue(function.device).target(),
-                 context.settings_for(function.device), context.workers);
-    piece.graph = {};
+struct Traced {
+  Traced(const Call& call, const std::vector<Tensor>& captured, const lib::Overlaps& overlaps)
+      : function(call, captured, overlaps) {
+    if (!function.piece->outputs.empty()) plans = std::make_shared<lib::FunctionPlans>(function);
+  }
+
+  // Those that a call with such tensors might need.
+  lib::StoreAlignments alignments_for(const Bindings& bindings) const {
+    lib::StoreAlignments alignments;
+    for (std::size_t k = 0; k < alignments.size(); ++k)
+      alignments[k] = bindings.may_have(static_cast<lib::StoreAlignment>(k), function.large_written);
+    return alignments;
   }
 
   lib::TracedFunction function;
-  std::optional<runtime::Plan> plan;
+  std::shared_ptr<lib::FunctionPlans> plans;  // null if it computes nothing
 };
 
 void announce_reads(ContextImpl& context, const lib::TracedFunction& function, const Bindings& bindings) {
@@ -41,10 +47,7 @@ class OpaqueValues {
  public:
   std::int64_t number_of(const Opaque& wanted, std::size_t per_call) {
     const std::scoped_lock lock(mutex_);
-    const auto found = std::ranges::find_if(known_, [&](const Known& known) {
-      return known.equal == wanted.equal && wanted.equal(known.value.get(), wanted.value);
-    });
-    if (found != known_.end()) {
+    if (const auto found = find(wanted); found != known_.end()) {
       known_.splice(known_.begin(), known_, found);
     } else {
       known_.push_front({wanted.equal, wanted.clone(wanted.value), next_number_++});
@@ -54,12 +57,25 @@ class OpaqueValues {
     return known_.front().number;
   }
 
+  // A number that is in no key, if the value is new.
+  std::int64_t peek(const Opaque& wanted) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = find(wanted);
+    return found == known_.end() ? -1 : found->number;
+  }
+
  private:
   struct Known {
     decltype(Opaque::equal) equal;
     std::shared_ptr<const void> value;
     std::int64_t number;
   };
+
+  std::list<Known>::iterator find(const Opaque& wanted) {
+    return std::ranges::find_if(known_, [&](const Known& known) {
+      return known.equal == wanted.equal && wanted.equal(known.value.get(), wanted.value);
+    });
+  }
 
   std::mutex mutex_;
   std::list<Known> known_;  // the most recently used first
@@ -73,44 +89,77 @@ class PlanTable::Impl {
   void run(Call& call) {
     ContextImpl& context = lib::current_context();
     Bindings bindings(call);
-    auto& key = call.key;
-    key.push_back(context.fingerprint());
-    for (const Opaque& value : call.opaque) key.push_back(opaque_.number_of(value, call.opaque.size()));
-    bindings.append_layouts(key);
-
-    auto compiled = plans_.find_or_make<Compiled>(key, [&] { return Compiled({call, {}, {}}, context); });
-    if (!compiled->function.captured.empty()) bindings.add_captured(compiled->function.captured);
-    // What a function writes is known only once it has been traced.
-    if (!compiled->function.written.empty()) {
-      if (const lib::Overlaps overlaps = bindings.overlaps(compiled->function.written); !overlaps.empty()) {
-        for (const auto& overlap : overlaps)
-          for (const std::int64_t word :
-               {overlap ? overlap->lowest : std::int64_t{-1}, overlap ? overlap->offset : 0})
-            key.push_back(word);
-        compiled = plans_.find_or_make<Compiled>(
-            key, [&] { return Compiled({call, compiled->function.captured, overlaps}, context); });
-        bindings = Bindings(call);
-        bindings.add_captured(compiled->function.captured);
-      }
-    }
-
-    const lib::TracedFunction& function = compiled->function;
-    for (const int input : function.written) bindings.inputs[input]->prepare_to_write();
+    const std::shared_ptr<const Traced> traced = find<IfMissing::trace>(call, bindings, context);
+    const lib::TracedFunction& function = traced->function;
     std::vector<runtime::Allocation> memory;
-    if (compiled->plan) {
+    if (traced->plans) {
+      const runtime::Plan& plan =
+          traced->plans->get(bindings.store_alignment(function.large_written), context);
+      for (const int input : function.written) bindings.inputs[input]->prepare_to_write();
       if (function.device != Device::cpu()) announce_reads(context, function, bindings);
       const runtime::Words& constants = function.piece->words;
       for (std::size_t word = bindings.words.size(); word < constants.size(); ++word)
         bindings.words.push_back(constants[word]);
-      memory = compiled->plan->run(context.queue(function.device), bindings.words, context.workers,
-                                   context.options.trial_log);
+      memory = plan.run(context.queue(function.device), bindings.words, context.workers,
+                        context.options.trial_log);
     }
     if (!function.results.empty() || !function.lengths.empty())
       function.make_results(bindings.inputs, std::move(memory), call.results);
   }
 
+  std::shared_future<void> prepare(Call& call) {
+    ContextImpl& context = lib::current_context();
+    Bindings bindings(call, Bindings::Purpose::describe);
+    const std::shared_ptr<const Traced> traced = find<IfMissing::trace>(call, bindings, context);
+    return traced->plans ? traced->plans->prepare(traced->alignments_for(bindings), context)
+                         : lib::ready_future();
+  }
+
+  bool is_ready(Call& call) {
+    Bindings bindings(call, Bindings::Purpose::describe);
+    const std::shared_ptr<const Traced> traced =
+        find<IfMissing::give_null>(call, bindings, lib::current_context());
+    return traced && (!traced->plans || traced->plans->has(traced->alignments_for(bindings)));
+  }
+
  private:
-  runtime::PlanCache plans_;
+  enum class IfMissing : std::uint8_t { trace, give_null };
+
+  // Also binds what the function captures.
+  template <IfMissing Missing>
+  std::shared_ptr<const Traced> find(Call& call, Bindings& bindings, const ContextImpl& context) {
+    constexpr bool traces = Missing == IfMissing::trace;
+    auto& key = call.key;
+    key.push_back(context.fingerprint());
+    for (const Opaque& value : call.opaque)
+      key.push_back(traces ? opaque_.number_of(value, call.opaque.size()) : opaque_.peek(value));
+    bindings.append_layouts(key);
+
+    const auto look_up = [&](const auto& trace) {
+      return traces ? traces_.find_or_make<Traced>(key, trace) : traces_.peek<Traced>(key);
+    };
+    auto traced = look_up([&] { return Traced(call, {}, {}); });
+    if (!traces && !traced) return nullptr;
+    const lib::TracedFunction& function = traced->function;
+    if (!function.captured.empty()) bindings.add_captured(function.captured);
+    // What a function writes is known only once it has been traced.
+    if (function.written.empty()) return traced;
+    bindings.check_writable(function.written, static_cast<int>(call.tensors.size()));
+    const lib::Overlaps overlaps = bindings.overlaps(function.written);
+    if (overlaps.empty()) return traced;
+
+    for (const auto& overlap : overlaps)
+      for (const std::int64_t word :
+           {overlap ? overlap->lowest : std::int64_t{-1}, overlap ? overlap->offset : 0})
+        key.push_back(word);
+    auto retraced = look_up([&] { return Traced(call, function.captured, overlaps); });
+    if (!retraced) return nullptr;
+    bindings = Bindings(call, bindings.purpose());
+    bindings.add_captured(retraced->function.captured);
+    return retraced;
+  }
+
+  runtime::PlanCache traces_;
   OpaqueValues opaque_;
 };
 
@@ -124,8 +173,15 @@ bool PlanTable::run(Call& call) {
   return true;
 }
 
+// Inside a trace a call is part of the outer function, and needs no kernels of its own.
+std::shared_future<void> PlanTable::prepare(Call& call) {
+  return lib::Trace::current() != nullptr ? lib::ready_future() : impl_->prepare(call);
+}
+
+bool PlanTable::is_ready(Call& call) { return lib::Trace::current() != nullptr || impl_->is_ready(call); }
+
 Explanation explain(const Call& call, const ExplainOptions& options) {
-  Bindings bindings(call);
+  Bindings bindings(call, Bindings::Purpose::describe);
   lib::TracedFunction function(call, {}, {});
   const std::vector<Tensor> captured = function.captured;
   bindings.add_captured(captured);
@@ -133,11 +189,13 @@ Explanation explain(const Call& call, const ExplainOptions& options) {
     function = {call, captured, overlaps};
 
   const runtime::Target& target = lib::target_for(options.target, function.device);
-  const lib::Piece& piece = *function.piece;
-  Explanation explanation;
   ContextImpl& context = lib::current_context();
-  describe(runtime::design(piece.graph, static_cast<int>(piece.words.size()), target,
-                           context.settings_for(function.device), context.workers),
+  // A GPU need not be there to be explained, and its kernels use none of the host's threads.
+  runtime::Settings settings = context.settings_for(Device::cpu());
+  if (function.device != Device::cpu()) settings.threads = 1;
+  Explanation explanation;
+  describe(runtime::design(function.graph_for(bindings.store_alignment(function.large_written)),
+                           static_cast<int>(function.piece->words.size()), target, settings, context.workers),
            target, options, context.workers, explanation);
   return explanation;
 }

@@ -16,6 +16,7 @@ sinter_lib = shared_library(
     'explain.cpp',
     'expression.cpp',
     'function.cpp',
+    'function_plans.cpp',
     'host_call.cpp',
     'layout.cpp',
     'node_builder.cpp',

@@ -46,7 +46,7 @@ bool is_whole_storage(Name name, TensorImpl& tensor) {
 }
 
 void NodeBuilder::read(const Tensor& tensor, Strides strides) {
-  TensorImpl& impl = impl_of(name_, tensor);
+  TensorImpl& impl = with_values(name_, tensor);
   agree_on(impl.storage().device);
   if (impl.size() > 0) read(operand_of(name_, impl), std::move(strides));
 }
@@ -59,7 +59,8 @@ void NodeBuilder::read(Operand operand, Strides strides) {
 }
 
 void NodeBuilder::place_on(Device device) {
-  current_context().queue(device);
+  // Tracing needs no device: the function may only be explained or exported.
+  if (Trace::current() == nullptr) current_context().queue(device);
   agree_on(device);
 }
 

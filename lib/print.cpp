@@ -1,6 +1,6 @@
 // Tensors as text, laid out as NumPy lays out arrays. Only the elements that are shown reach the host.
 #include "ir/support.hpp"
-#include "lib/ops/checks.hpp"
+#include "lib/tensor_impl.hpp"
 
 #include <sinter/views.hpp>
 
@@ -106,7 +106,7 @@ class Printer {
 }  // namespace
 
 std::ostream& operator<<(std::ostream& out, const Tensor& tensor) {
-  lib::check_tensor("operator<<", tensor);
+  lib::with_values("operator<<", tensor);
   Printer printer(tensor);
   const std::string shape = printer.shows_shape() ? "" : ", shape=" + to_string(tensor.shape());
   const std::string device = tensor.device() == Device::cpu() ? "" : ", device=" + to_string(tensor.device());

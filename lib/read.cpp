@@ -69,13 +69,13 @@ const void* Tensor::address(DType expected) const {
   if (dtype() != expected)
     throw DTypeError(
         fmt::format("data: the tensor holds {}, not {}", to_string(dtype()), to_string(expected)));
-  if (size() == 0) return nullptr;
+  if (lib::with_values(name, *this).size() == 0) return nullptr;
   lib::announce(evaluated(*this).storage().memory(), runtime::Use::read);
   return impl_->address(impl_->offset);
 }
 
 void Tensor::read(DType as, void* container, void* (*make_room)(void*, std::size_t)) const {
-  if (size() == 0) return;
+  if (lib::with_values(name, *this).size() == 0) return;
   if (wants_compacting(*impl_))
     return lib::copy(name, *this, lib::Order::row_major).read(as, container, make_room);
 

@@ -53,6 +53,7 @@ Tensor Tensor::to(Device device) const {
   if (!self.storage().device)
     return lib::copy("to", lib::ordinary("to", *this), lib::Order::like_source, device);
   if (self.storage().device == device) return *this;
+  lib::with_values("to", self);
   if (self.size() == 0) return empty(self.shape, self.dtype(), device);
   if (!lib::is_dense(self.shape, self.strides) || self.reach().begin != self.offset)
     return lib::copy("to", *this, lib::Order::like_source).to(device);
@@ -143,6 +144,17 @@ Tensor empty(const Shape& shape, DType dtype, Device device) {
   tensor->shape = shape;
   tensor->strides = lib::row_major_strides(shape);
   tensor->own_storage.start_with(lib::memory_of(std::move(memory), device));
+  return lib::wrap(std::move(tensor));
+}
+
+Tensor placeholder(const Shape& shape, DType dtype, Device device) {
+  ir::check_dtype("placeholder", dtype);
+  lib::check_shape("placeholder", shape);
+  lib::Ref<TensorImpl> tensor = TensorImpl::make(dtype, device, product(shape));
+  tensor->shape = shape;
+  tensor->strides = lib::row_major_strides(shape);
+  check_strides("placeholder", shape, tensor->strides, dtype);
+  tensor->own_storage.is_placeholder = true;
   return lib::wrap(std::move(tensor));
 }
 

@@ -53,6 +53,7 @@ void Storage::hold(Ref<Expression> expression) {
 }
 
 Ref<Expression> Storage::expression(Reach read) {
+  if (is_placeholder) refuse_placeholder("evaluation");
   const std::scoped_lock guard(lock_);
   if (!expression_) hold(Expression::in_memory(memory_, dtype, elements, device));
   if (read.size() > 0)
@@ -89,6 +90,13 @@ void Storage::prepare_to_write(Reach written) {
 void refuse_empty_handle(Name name) {
   throw ValueError(
       fmt::format("{}: the Tensor holds nothing, as it was default-constructed or moved from", name));
+}
+
+void refuse_placeholder(Name name) {
+  throw ValueError(
+      fmt::format("{}: a placeholder has no elements to read or write; it can only be an argument of a jit "
+                  "function's prepare, is_ready, explain or export_to",
+                  name));
 }
 
 Ref<TensorImpl> lazy_tensor(Ref<Expression> expression, const Shape& shape, const Strides& strides) {

@@ -49,7 +49,7 @@ class Storage {
   std::optional<Device> device;
   std::int64_t elements = 0;
   bool is_borrowed = false;
-  // It is ready, but its memory is null.
+  // It is never ready, and has no expression either.
   bool is_placeholder = false;
   TraceId born_in = untraced;
 
@@ -134,11 +134,21 @@ namespace sinter::lib {
 using detail::TensorImpl;
 
 [[noreturn]] void refuse_empty_handle(Name name);
+[[noreturn]] void refuse_placeholder(Name name);
 
 inline TensorImpl& impl_of(Name name, const Tensor& tensor) {
   TensorImpl* impl = detail::TensorAccess::impl(tensor);
   if (impl == nullptr) refuse_empty_handle(name);
   return *impl;
+}
+
+// For a use that needs the tensor's elements.
+inline TensorImpl& with_values(Name name, TensorImpl& tensor) {
+  if (tensor.storage().is_placeholder) refuse_placeholder(name);
+  return tensor;
+}
+inline TensorImpl& with_values(Name name, const Tensor& tensor) {
+  return with_values(name, impl_of(name, tensor));
 }
 
 inline Tensor wrap(Ref<TensorImpl> impl) { return detail::TensorAccess::wrap(std::move(impl)); }

@@ -1,7 +1,7 @@
 #include "lib/trace.hpp"
 
-#include "lib/evaluate.hpp"
 #include "lib/node_builder.hpp"
+#include "lib/program.hpp"
 
 #include <fmt/format.h>
 
@@ -10,6 +10,13 @@ namespace {
 
 constinit std::atomic<TraceId> last_id = untraced;
 constinit thread_local Trace* current_trace = nullptr;
+
+// Of an element of the storage. Memory that is yet to be allocated will be aligned at least as well as this
+// asks.
+int alignment_at(TensorImpl& tensor, std::int64_t element) {
+  const std::uint64_t start = tensor.storage().is_ready() ? runtime::word_of(tensor.address(0)) : 0;
+  return alignment_of(start + element * ir::bytes_of(tensor.dtype()), 0);
+}
 
 }  // namespace
 
@@ -21,6 +28,11 @@ void refuse_traced(Name name, TraceId trace) {
                     name));
   throw TraceError(
       fmt::format("{}: a traced tensor has escaped from its jit function; return it instead", name));
+}
+
+void check_untraced(Name name, Storage& storage) {
+  if (storage.is_ready() || storage.is_placeholder) return;
+  if (const TraceId trace = storage.expression()->trace; trace != untraced) refuse_traced(name, trace);
 }
 
 Trace::Trace() : id_(++last_id), outer_(std::exchange(current_trace, this)) {}
@@ -39,11 +51,11 @@ Trace::CaptureKey Trace::key_of(const Storage& storage) {
 }
 
 Place Trace::place_of(Name name, TensorImpl& tensor) {
-  Storage& own = tensor.storage();
+  Storage& own = with_values(name, tensor).storage();
   Trace* trace = current_trace;
   if (trace == nullptr || !own.device || (own.born_in == trace->id_ && !own.is_borrowed))
     return {own, tensor.offset};
-  evaluate(name, own);
+  check_untraced(name, own);
   if (!trace->captures_.contains(key_of(own)))
     trace->add_input(wrap(tensor.alias({own.elements}, {1}, 0)), std::nullopt, true);
   TensorImpl& stand_in = impl_of(name, trace->inputs_[trace->captures_.at(key_of(own))].stand_in);
@@ -56,7 +68,7 @@ bool Trace::is_written(const Input& input) {
 }
 
 void Trace::check_unwritten(Name name, const Storage& storage) {
-  if (current_trace == nullptr || !storage.is_ready()) return;
+  if (current_trace == nullptr) return;
   const auto capture = current_trace->captures_.find(key_of(storage));
   if (capture != current_trace->captures_.end() && is_written(current_trace->inputs_[capture->second]))
     refuse_traced(name, current_trace->id_);
@@ -75,9 +87,7 @@ void Trace::add_input(const Tensor& actual, const std::optional<Overlap>& overla
                   .dtype = tensor.dtype(),
                   .number = word,
                   .extents = {elements}};
-    if (device && elements > 0)
-      node.alignment = alignment_of(runtime::word_of(tensor.address(reach.begin - offset)),
-                                    overlap ? 0 : elements * ir::bytes_of(tensor.dtype()));
+    if (device && elements > 0) node.alignment = alignment_at(tensor, reach.begin - offset);
     whole = lazy_tensor(Expression::make(std::move(node), {}, device, id_), {elements}, {1});
     in_memory_[&whole->storage()] = whole->storage().expression();
   }

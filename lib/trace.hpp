@@ -13,6 +13,9 @@ namespace sinter::lib {
 // Says why a traced tensor cannot be used here.
 [[noreturn]] void refuse_traced(Name name, TraceId trace);
 
+// Throws if the storage holds what some trace computes.
+void check_untraced(Name name, Storage& storage);
+
 // Where a tensor's first element is, for operators.
 struct Place {
   Storage& storage;
@@ -50,7 +53,7 @@ class Trace {
   static void check_unwritten(Name name, const Storage& storage);
   static bool is_written(const Input& input);
 
-  // The tensor has been evaluated.
+  // Only the tensor's layout counts, so it may be lazy or a placeholder.
   void add_input(const Tensor& actual, const std::optional<Overlap>& overlap, bool captured);
   const std::vector<Input>& inputs() const { return inputs_; }
 

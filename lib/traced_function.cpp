@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 
 namespace sinter::lib {
@@ -28,6 +29,12 @@ Device device_of(const Program& program) {
   return device.value_or(Device::cpu());
 }
 
+bool may_bypass_caches(TensorImpl& tensor) {
+  return tensor.storage().device == Device::cpu() &&
+         alignment_of(0, tensor.reach().size() * ir::bytes_of(tensor.dtype())) ==
+             runtime::allocation_alignment;
+}
+
 // Says where each result comes from, and which expressions must be computed for that.
 class ResultFinder {
  public:
@@ -44,7 +51,7 @@ class ResultFinder {
 
  private:
   TracedFunction::Result describe(Tensor& tensor) {
-    TensorImpl& impl = impl_of(name, tensor);
+    TensorImpl& impl = with_values(name, tensor);
     if (impl.size() == 0) return {.constant = copy(name, tensor, Order::row_major)};
     if (impl.owner().literal) return {.constant = tensor};
 
@@ -117,6 +124,8 @@ TracedFunction::TracedFunction(const detail::Call& call, const std::vector<Tenso
     if (i >= std::ssize(call.tensors)) captured.push_back(input.actual);
     if (!Trace::is_written(input)) continue;
     written.push_back(i);
+    const bool is_alone = i >= std::ssize(overlaps) || !overlaps[i];
+    if (is_alone && may_bypass_caches(impl_of(name, input.actual))) large_written.push_back(i);
     roots.push_back(trace.in_memory(impl_of(name, input.stand_in).storage()));
   }
 
@@ -137,6 +146,15 @@ TracedFunction::TracedFunction(const detail::Call& call, const std::vector<Tenso
   outputs = std::move(sorted);
   for (Result& result : results)
     if (result.output >= 0) result.output = moved_to[result.output];
+}
+
+ir::Graph TracedFunction::graph_for(StoreAlignment alignment) const {
+  ir::Graph graph = piece->graph;
+  if (alignment == StoreAlignment::anywhere) return graph;
+  for (ir::NodeId id = 0; id < graph.size(); ++id)
+    if (graph[id].kind == ir::NodeKind::input && std::ranges::binary_search(large_written, graph[id].number))
+      graph.assume_alignment(id, runtime::allocation_alignment);
+  return graph;
 }
 
 void TracedFunction::make_results(std::span<TensorImpl* const> inputs,

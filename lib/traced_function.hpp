@@ -14,9 +14,17 @@ namespace sinter::lib {
 // For each input, the memory that it shares with one that is written. Empty if none does.
 using Overlaps = std::vector<std::optional<Trace::Overlap>>;
 
+// Where the large inputs that a function writes begin. If each starts a cache line, stores can bypass the
+// caches.
+enum class StoreAlignment : std::uint8_t { anywhere, cache_lines };
+
 struct TracedFunction {
-  // The call's tensors have been evaluated. `captured` are those that an earlier trace found.
+  // It evaluates neither the call's tensors, which may be placeholders, nor those that the body captures.
+  // `captured` are those that an earlier trace found.
   TracedFunction(const detail::Call& call, const std::vector<Tensor>& captured, const Overlaps& overlaps);
+
+  // The piece's own is for `anywhere`.
+  ir::Graph graph_for(StoreAlignment alignment) const;
 
   // Makes the results from the inputs, and from the memory of the outputs that are not written in place.
   void make_results(std::span<TensorImpl* const> inputs, std::vector<runtime::Allocation> memory,
@@ -42,7 +50,8 @@ struct TracedFunction {
   std::optional<Piece> piece;
   // The inputs are the call's tensors and then these.
   std::vector<Tensor> captured;
-  std::vector<int> written;  // inputs
+  std::vector<int> written;        // inputs
+  std::vector<int> large_written;  // those that StoreAlignment is about
   std::vector<Output> outputs;
   std::vector<Result> results;
   SmallVector<std::int64_t, 4> lengths;

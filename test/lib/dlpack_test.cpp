@@ -148,6 +148,7 @@ TEMPLATE_TEST_CASE("an export describes the tensor, and keeps its memory", "[dlp
     CHECK(exported<TestType>(sn::zeros({0, 3}, sn::DType::int8, place.device))->dl_tensor.data == nullptr);
     CHECK(sn::from_dlpack(exported<TestType>(2.5).release()).template item<float>() == 2.5);
     CHECK_ERROR(exported<TestType>({}), ValueError, "to_dlpack", "holds nothing");
+    CHECK_ERROR(exported<TestType>(sn::placeholder({2})), ValueError, "to_dlpack", "placeholder");
     CHECK_THROWS_AS(sn::jit([](const Tensor& t) { exported<TestType>(t); })(successor), sn::TraceError);
   });
 }

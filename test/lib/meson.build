@@ -18,6 +18,7 @@ api_test_sources += files(
   'matmul_test.cpp',
   'passes_test.cpp',
   'pitfalls_test.cpp',
+  'prepare_test.cpp',
   'random_graphs_test.cpp',
   'ranges_test.cpp',
   'reductions_test.cpp',
