@@ -1,10 +1,11 @@
-quickstart = executable('quickstart', 'quickstart.cpp', dependencies: sinter_dep, build_by_default: false)
-test(
-  'quickstart',
-  quickstart,
-  suite: 'examples',
-  env: llvm_dep.found() ? {} : {'SINTER_CPU_ISA': 'interpreter'},
-)
+foreach name : ['quickstart', 'background']
+  test(
+    name,
+    executable(name, name + '.cpp', dependencies: sinter_dep, build_by_default: false),
+    suite: 'examples',
+    env: llvm_dep.found() ? {} : {'SINTER_CPU_ISA': 'interpreter'},
+  )
+endforeach
 
 if stb_dep.found()
   subdir('palette')

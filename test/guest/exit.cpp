@@ -68,10 +68,50 @@ void in_flight() {
   wait_for_more_rounds();
 }
 
+// The work outlasts `main`, and the destructor waits for it and asks for more.
+struct Preparer {
+  ~Preparer() {
+    for (const std::shared_future<void>& future : futures) future.get();
+    rows.prepare(sinter::placeholder({1, 2})).get();
+    require(rows(sinter::ones({1, 2})).to_vector<float>() == std::vector{0.5f, 0.5f},
+            "a call compiles during exit");
+  }
+
+  sinter::Function<Tensor(Tensor)> rows{[](const Tensor& x) { return softmax(x); }};
+  std::vector<std::shared_future<void>> futures;
+};
+
+void preparing() {
+  static Preparer preparer;
+  for (int columns = 3; columns < 200; ++columns)
+    preparer.futures.push_back(preparer.rows.prepare(sinter::placeholder({64, columns})));
+}
+
+void preparing_on_thread() { std::thread(preparing).join(); }
+
+void preparing_stuck() {
+  static std::atomic<bool> is_stuck = false;
+  const sinter::ContextScope scope(sinter::Context({.schedule = [](const sinter::KernelReport&) {
+    is_stuck = true;
+    is_stuck.notify_one();
+    is_stuck.wait(true);
+    return std::string();
+  }}));
+  const auto negate = sinter::jit([](const Tensor& x) { return -x; });
+  negate.prepare(sinter::placeholder({2}));
+  is_stuck.wait(false);
+}
+
 }  // namespace
 }  // namespace guest
 
 int main(int argc, char** argv) {
   using namespace guest;
-  run_case(argc, argv, {{"statics", statics}, {"first-use", first_use}, {"in-flight", in_flight}});
+  run_case(argc, argv,
+           {{"statics", statics},
+            {"first-use", first_use},
+            {"in-flight", in_flight},
+            {"preparing", preparing},
+            {"preparing-on-thread", preparing_on_thread},
+            {"preparing-stuck", preparing_stuck}});
 }

@@ -2,6 +2,9 @@
 #include "test/guest/process.hpp"
 #include "test/guest/work.hpp"
 
+#include <sinter/background.hpp>
+#include <sinter/sinter.hpp>
+
 #include <sys/wait.h>
 #include <tbb/global_control.h>
 #include <unistd.h>
@@ -56,10 +59,28 @@ void in_flight() {
   }
 }
 
+void prepare_and_call() {
+  const sinter::ContextScope scope(sinter::Context({.threads = 1}));
+  const auto total = sinter::jit([](const sinter::Tensor& x) { return sum(x); });
+  total.prepare(sinter::placeholder({2}));
+  sinter::finish_preparing();
+  require(total.is_ready(sinter::placeholder({2})), "the function is prepared");
+  require(total(sinter::tensor({1.0f, 2.0f})).item<float>() == 3, "the prepared function is right");
+}
+
+void prepared() {
+  prepare_and_call();
+  // The test times out if a thread stays.
+  while (thread_count() > 1) std::this_thread::yield();
+  in_child(prepare_and_call);
+  prepare_and_call();
+}
+
 }  // namespace
 }  // namespace guest
 
 int main(int argc, char** argv) {
   using namespace guest;
-  run_case(argc, argv, {{"unused", unused}, {"finalized", finalized}, {"in-flight", in_flight}});
+  run_case(argc, argv,
+           {{"unused", unused}, {"finalized", finalized}, {"in-flight", in_flight}, {"prepared", prepared}});
 }

@@ -17,8 +17,8 @@ process_dep = declare_dependency(link_with: process_lib, dependencies: [dl_dep, 
 work_dep = declare_dependency(link_with: work_lib, dependencies: [process_dep, sinter_dep])
 
 guest_cases = {
-  'exit': ['statics', 'first-use', 'in-flight'],
-  'fork': ['unused', 'finalized', 'in-flight'],
+  'exit': ['statics', 'first-use', 'in-flight', 'preparing', 'preparing-on-thread', 'preparing-stuck'],
+  'fork': ['unused', 'finalized', 'in-flight', 'prepared'],
   'state': ['settings', 'one-thread'],
   'other_llvm': ['older-first', 'older-later', 'same-version'],
 }
@@ -60,6 +60,6 @@ plugin = shared_module(
   kwargs: guest_target,
 )
 plugin_host = executable('plugin_host', 'plugin_host.cpp', dependencies: process_dep, kwargs: guest_target)
-foreach case : ['load', 'reload', 'live-threads', 'exit']
+foreach case : ['load', 'reload', 'live-threads', 'exit', 'preparing']
   test('plugin ' + case, silently, args: [plugin_host, case, plugin], kwargs: guest_test)
 endforeach

@@ -2,6 +2,7 @@
 #include "test/guest/process.hpp"
 #include "test/guest/work.hpp"
 
+#include <sinter/background.hpp>
 #include <sinter/sinter.hpp>
 
 #include <memory>
@@ -32,6 +33,23 @@ extern "C" [[gnu::visibility("default")]] std::int64_t plugin_run() {
   guest::require(false, "the plugin catches sinter's errors");
   return 0;
 }
+
+// The function, its captures and the context's executor are all unloaded with the work still pending.
+extern "C" [[gnu::visibility("default")]] void plugin_prepare() {
+  struct Serial : sinter::Executor {
+    int concurrency() const override { return 2; }
+    void parallel_for(std::int64_t count,
+                      const std::function<void(std::int64_t, std::int64_t)>& work) override {
+      work(0, count);
+    }
+  };
+  const sinter::ContextScope scope(sinter::Context({.executor = std::make_shared<Serial>()}));
+  sinter::clear_caches();
+  total.prepare(sinter::placeholder({2})).get();
+  for (int size = 3; size < 50; ++size) total.prepare(sinter::placeholder({size}));
+}
+
+extern "C" [[gnu::visibility("default")]] void plugin_finish_preparing() { sinter::finish_preparing(); }
 
 // Emptying the caches would call into an earlier copy of the plugin, if they had kept anything of it.
 extern "C" [[gnu::visibility("default")]] void plugin_start_afresh() {

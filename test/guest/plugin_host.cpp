@@ -25,7 +25,8 @@ class Plugin {
   ~Plugin() { require(dlclose(handle_) == 0 && !is_mapped("libplugin.so"), "the plugin is unloaded"); }
 
   std::int64_t run() const { return reinterpret_cast<std::int64_t (*)()>(dlsym(handle_, "plugin_run"))(); }
-  void start_afresh() const { reinterpret_cast<void (*)()>(dlsym(handle_, "plugin_start_afresh"))(); }
+  void start_afresh() const { call("plugin_start_afresh"); }
+  void call(const char* name) const { reinterpret_cast<void (*)()>(dlsym(handle_, name))(); }
 
  private:
   void* handle_;
@@ -74,6 +75,13 @@ void live_threads() {
   finish.count_down();
 }
 
+void preparing() {
+  for (int round = 0; round < reloads; ++round) Plugin().call("plugin_prepare");
+  const Plugin plugin;
+  plugin.call("plugin_finish_preparing");
+  plugin.run();
+}
+
 // The handler is older than the libraries that the plugin brings, so it runs after their destructors.
 void use_at_exit() {
   static const Plugin* plugin = nullptr;
@@ -88,5 +96,9 @@ int main(int argc, char** argv) {
   using namespace guest;
   plugin_path = argv[argc - 1];
   run_case(argc, argv,
-           {{"load", load}, {"reload", reload}, {"live-threads", live_threads}, {"exit", use_at_exit}});
+           {{"load", load},
+            {"reload", reload},
+            {"live-threads", live_threads},
+            {"exit", use_at_exit},
+            {"preparing", preparing}});
 }
