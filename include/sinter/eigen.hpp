@@ -3,6 +3,7 @@
 #pragma once
 
 // IWYU pragma: begin_exports
+#include <sinter/background.hpp>
 #include <sinter/eigen/options.hpp>
 #include <sinter/sinter.hpp>
 // IWYU pragma: end_exports
@@ -26,20 +27,28 @@ template <class Target>
 /// used by nothing but the batch's statements. Those that have not run when the batch dies never do.
 class EigenBatch {
  public:
-  explicit EigenBatch(const EigenOptions& options = {}) : recording_({.options = options}) {}
-  explicit EigenBatch(const EigenDevice& device) : recording_(device) {}
+  explicit EigenBatch(const EigenOptions& options = {}) : EigenBatch(EigenDevice{.options = options}) {}
+  explicit EigenBatch(const EigenDevice& device)
+      : recording_(device),
+        rehearsal_(device.options.background ? std::make_unique<detail::eigen::Rehearsal>(device) : nullptr) {
+  }
 
   /// The left side of a statement, as for `fused`. A target is resized at once.
   template <class Target>
   [[nodiscard]] auto operator()(Target&& target) {
-    return detail::eigen::LeftSide(target, {.settings = recording_.settings, .batch = &recording_});
+    return detail::eigen::LeftSide(target, route());
   }
 
   /// Afterwards the batch is empty, even if this throws, and can be used again.
-  void run() { recording_.run(); }
+  void run() { route().run_batch(); }
 
  private:
+  detail::eigen::Route route() {
+    return {.settings = recording_.settings, .batch = &recording_, .rehearsal = rehearsal_.get()};
+  }
+
   detail::eigen::Recording recording_;
+  std::unique_ptr<detail::eigen::Rehearsal> rehearsal_;
 };
 
 /// The expression as a lazy tensor. A type that is a vector at compile time gives one axis, and any other

@@ -1,1 +1,1 @@
-eigen_sources = files('contract.cpp', 'messages.cpp', 'pointwise.cpp', 'recording.cpp', 'translate.cpp')
+eigen_sources = files('contract.cpp', 'messages.cpp', 'pointwise.cpp', 'recording.cpp', 'rehearsal.cpp', 'translate.cpp')

@@ -1,5 +1,7 @@
 // The warm path of Eigen statements: the recording is the key, and its leaves are a jit call's arguments.
 #include "jit/log.hpp"
+#include "lib/bindings.hpp"
+#include "lib/context_impl.hpp"
 #include "lib/eigen/translate.hpp"
 #include "lib/primitives.hpp"
 #include "lib/tensor_impl.hpp"
@@ -42,7 +44,7 @@ bool is_short_divisor(const Operation& divisor) {
 }  // namespace
 
 Recording::~Recording() {
-  if (has_statements())
+  if (has_statements() && purpose == Purpose::run)
     runtime::log(LogLevel::warning, "dropped {} of an EigenBatch's statements, as it was not run",
                  statements_.size());
 }
@@ -67,6 +69,12 @@ Id Recording::memory(const void* data, DType dtype, Integers shape, Integers str
   if (const Id known = find_input(data, dtype, shape, strides); known >= 0) return known;
   return input(sinter::borrow(const_cast<void*>(data), dtype, dims_of(shape), dims_of(strides),
                               {.device = settings.device}));
+}
+
+Id Recording::placeholder(DType dtype, Integers shape, Integers strides) {
+  const Dims extents = dims_of(shape);
+  return input(
+      lib::view(name, sinter::placeholder(extents, dtype, settings.device), extents, dims_of(strides)));
 }
 
 Id Recording::input(Tensor tensor) { return append({Op::input, tensor.dtype(), {}, {}, std::move(tensor)}); }
@@ -106,8 +114,10 @@ Id Recording::apply(Op op, DType dtype, std::initializer_list<Id> operands, Inte
 void Recording::assign(Id target, Id value, PlanTable& plans) {
   if (statements_.empty()) plans_ = &plans;
   statements_.emplace_back(target, value);
-  if (operations_.size() >= most_operations) run();
+  if (is_full() && purpose == Purpose::run) run();
 }
+
+bool Recording::is_full() const { return operations_.size() >= most_operations; }
 
 void Recording::forget() {
   operations_.clear();
@@ -115,9 +125,8 @@ void Recording::forget() {
   kept_.clear();
 }
 
-void Recording::run() try {
-  if (statements_.empty()) return forget();
-
+template <class Use>
+void Recording::as_call(const Use& use) {
   // The numbers of a repeated operation, and memory that is read only through a view, are not used.
   SmallVector<bool, 256> is_used(operations_.size(), false);
   for (const auto& [target, value] : statements_) is_used[target] = is_used[value] = true;
@@ -143,14 +152,44 @@ void Recording::run() try {
     for (const std::int64_t parameter : parameters) call.key.push_back(parameter);
     if (is_leaf(operations_[id])) call.tensors.push_back(&value);
   }
-  if (!plans_->run(call))
-    throw TraceError(
-        "Eigen assignment: it cannot be part of a jit function, whose body runs only when it is traced; use "
-        "lazy() and assign()");
+  use(call);
+}
+
+void Recording::run() try {
+  if (has_statements()) {
+    as_call([&](Call& call) {
+      if (!plans_->run(call))
+        throw TraceError(
+            "Eigen assignment: it cannot be part of a jit function, whose body runs only when it is traced; "
+            "use "
+            "lazy() and assign()");
+    });
+  }
   forget();
 } catch (...) {
   forget();
   throw;
+}
+
+std::shared_future<void> Recording::prepare() try {
+  std::shared_future<void> future;
+  if (has_statements()) as_call([&](Call& call) { future = plans_->prepare(call); });
+  forget();
+  return future;
+} catch (...) {
+  forget();
+  throw;
+}
+
+std::vector<std::int64_t> Recording::key_of(Id value) {
+  std::vector<std::int64_t> key{lib::current_context().fingerprint()};
+  statements_.emplace_back(value, value);
+  as_call([&](Call& call) {
+    statements_.clear();
+    lib::Bindings(call, lib::Bindings::Purpose::describe).append_layouts(call.key);
+    key.insert(key.end(), call.key.begin(), call.key.end());
+  });
+  return key;
 }
 
 Tensor Recording::lazy(Id value) {

@@ -3,6 +3,7 @@ eigen_tests = executable(
   files(
     '../support/allocations.cpp',
     'agree.cpp',
+    'background_test.cpp',
     'dense_test.cpp',
     'products_test.cpp',
     'statements_test.cpp',

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <sinter/eigen/aliasing.hpp>
+#include <sinter/eigen/rehearsal.hpp>
 #include <sinter/eigen/work.hpp>
 
 namespace sinter::detail::eigen {
@@ -11,11 +12,15 @@ namespace sinter::detail::eigen {
 struct Route {
   void run_batch() const {
     if (batch != nullptr) batch->run();
+    if (rehearsal != nullptr) rehearsal->end();
   }
+  bool may_stall() const { return !settings.options.background || settings.device != Device::cpu(); }
 
   EigenDevice settings;
   // Null if it runs at once.
   Recording* batch = nullptr;
+  // Null unless there is a batch with the option `background`.
+  Rehearsal* rehearsal = nullptr;
   bool may_resize = true;
 };
 
@@ -91,6 +96,39 @@ template <class Target, class E>
   if (own) own->run();
 }
 
+// The target as `record_statement` would leave it, though it is not touched.
+template <class Target, std::size_t Rank>
+Id record_resized(Recording& recording, const Target& target, const Extents<Rank>& shape) {
+  if constexpr (Resizable<Target>) {
+    if (!same_extents(shape, shape_of(target))) {
+      const auto like = std::make_unique<Target>();
+      resize(*like, shape);
+      return target.size() == like->size()
+                 ? recording.memory(target.data(), result_of<Target>, shape, strides_of(*like))
+                 : recording.placeholder(result_of<Target>, shape, strides_of(*like));
+    }
+  }
+  return record(recording, target);
+}
+
+// Whether `fuse` would not wait for the compiler. If it would, the compiler starts in the background.
+template <class Target, class E>
+[[gnu::noinline]] bool prepare(const Route& route, Target& target, const E& e) {
+  PlanTable& plans = plans_for<Target, E>();
+  if (route.rehearsal == nullptr) {
+    Recording recording(route.settings, Recording::Purpose::prepare);
+    const Id value = record(recording, e);
+    recording.assign(record_resized(recording, target, shape_of(e)), value, plans);
+    return is_over(recording.prepare());
+  }
+  Recording& recording = route.rehearsal->next_statement();
+  const Id value = record(recording, e);
+  if (route.rehearsal->opens_ready_batch(value, plans)) return true;
+  const auto finish = [&, value] { recording.assign(record(recording, target), value, plans); };
+  same_extents(shape_of(e), shape_of(target)) ? finish() : route.rehearsal->finish_statement_later(finish);
+  return false;
+}
+
 // `target = e`, where all of `e` but `source` reads the target only in step.
 template <class Target, class E, class Source>
 [[gnu::always_inline]] inline void assign(const Route& route, Target& target, const E& e,
@@ -109,7 +147,10 @@ template <class Target, class E, class Source>
   if (!is_complete) route.run_batch();
   if constexpr (Facts<E>::translates && Facts<Target>::is_target) {
     const bool waits = route.batch != nullptr && route.batch->has_statements();
-    if (waits || is_worth_fusing<Target>(e, count_of(shape), route.settings)) return fuse(route, target, e);
+    const bool joins = waits || (route.rehearsal != nullptr && route.rehearsal->is_under_way());
+    if (joins || is_worth_fusing<Target>(e, count_of(shape), route.settings)) {
+      if (waits || route.may_stall() || eigen::prepare(route, target, e)) return fuse(route, target, e);
+    }
   }
   if constexpr (!is_complete) log_fallback(culprit());
   // Unless it is told otherwise, Eigen allocates a temporary for a product.

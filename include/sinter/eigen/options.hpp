@@ -13,6 +13,8 @@ struct EigenOptions {
   /// Eigen runs a statement that has less to gain than plain arithmetic on this many elements. 0 fuses all,
   /// those of fixed size too.
   std::int64_t min_size = 1 << 18;
+  /// No statement on the CPU waits for the compiler: Eigen runs it until its kernels are there.
+  bool background = false;
 };
 
 /// For Eigen::Tensor's `target.device(...) = expression`. On a GPU every operand must map its memory.

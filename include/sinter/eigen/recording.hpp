@@ -6,6 +6,8 @@
 #include <sinter/tensor.hpp>
 
 #include <array>
+#include <chrono>
+#include <future>
 #include <memory>
 #include <memory_resource>
 #include <span>
@@ -70,12 +72,18 @@ struct Operation {
 // that makes two operations equal, so a number that changes does not change the key.
 class SINTER_API Recording {
  public:
-  explicit Recording(const EigenDevice& settings) : settings(settings) {}
+  // One that is only prepared reads no elements, and has Eigen evaluate nothing.
+  enum class Purpose : std::uint8_t { run, prepare };
+
+  explicit Recording(const EigenDevice& settings, Purpose purpose = Purpose::run)
+      : settings(settings), purpose(purpose) {}
   Recording(const Recording&) = delete;
   Recording& operator=(const Recording&) = delete;
   ~Recording();
 
   Id memory(const void* data, DType dtype, Integers shape, Integers strides);
+  // Dense memory that is yet to be allocated.
+  Id placeholder(DType dtype, Integers shape, Integers strides);
   Id input(Tensor tensor);
   Id number(Tensor value, DType dtype, Integers shape = {});
   Id apply(Op op, DType dtype, std::initializer_list<Id> operands, Integers parameters = {});
@@ -87,15 +95,24 @@ class SINTER_API Recording {
   bool has_statements() const { return !statements_.empty(); }
   // Runs the statements and forgets them, even if that fails.
   void run();
+  // The same, but only has their kernels compiled in the background.
+  std::shared_future<void> prepare();
+  void forget();
+  // Whether it should take no more statements.
+  bool is_full() const;
+  // All that a plan of this value depends on. There must be no statement yet.
+  std::vector<std::int64_t> key_of(Id value);
 
   Tensor lazy(Id value);
 
   const EigenDevice settings;
+  const Purpose purpose;
 
  private:
   Id append(Operation operation);
   Id find_input(const void* data, DType dtype, Integers shape, Integers strides) const;
-  void forget();
+  template <class Use>
+  void as_call(const Use& use);
 
   std::array<std::byte, 8192> room_;
   std::pmr::monotonic_buffer_resource arena_{room_.data(), room_.size()};
@@ -104,6 +121,11 @@ class SINTER_API Recording {
   std::vector<std::shared_ptr<const void>> kept_;
   PlanTable* plans_ = nullptr;
 };
+
+// After a failure too, since the statement then tries again, and throws.
+inline bool is_over(const std::shared_future<void>& preparing) {
+  return preparing.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+}
 
 // In these two, `type` is the text of signature_with<T>().
 [[noreturn]] SINTER_API void refuse_fallback(const char* type, const EigenDevice& settings);

@@ -141,17 +141,19 @@ auto tensor_map(T* data, const Extents<rank_of<Type>>& shape) {
 
 // Has Eigen evaluate the expression into pooled memory, which spares a large one its page faults.
 template <class E>
-Tensor evaluate_by_eigen(const E& e) {
+Tensor evaluate_by_eigen(const E& e, Recording::Purpose purpose) {
   auto shape = shape_of(e);
   const Tensor memory = empty({count_of(shape)}, result_of<E>);
   auto* const data = static_cast<ScalarOf<E>*>(const_cast<void*>(memory.data()));
+  const bool needs_values = purpose == Recording::Purpose::run;
+  if (needs_values) log_fallback(Facts<E>::culprit());
   bool is_row_major = false;
   if constexpr (Dense<E>) {
     is_row_major = Plain<E>::IsRowMajor;
-    Eigen::Map<Plain<E>>(data, e.rows(), e.cols()).matrix().noalias() = e.matrix();
+    if (needs_values) Eigen::Map<Plain<E>>(data, e.rows(), e.cols()).matrix().noalias() = e.matrix();
   } else {
     is_row_major = !is_column_major<E>;
-    tensor_map<Plain<E>>(data, shape) = e;
+    if (needs_values) tensor_map<Plain<E>>(data, shape) = e;
   }
   if (is_row_major) return reshape(memory, shape);
   std::ranges::reverse(shape);
@@ -167,8 +169,7 @@ Id record(Recording& recording, const E& e) {
                         std::array<Id, sizeof...(operands)>{eigen::record(recording, operands)...});
     });
   } else {
-    log_fallback(Facts<E>::culprit());
-    return recording.input(evaluate_by_eigen(e));
+    return recording.input(evaluate_by_eigen(e, recording.purpose));
   }
 }
 
