@@ -1,5 +1,6 @@
 #include "jit/disk_key.hpp"
 
+#include "ir/host_code.hpp"
 #include "jit/build_id.hpp"
 #include "jit/version.hpp"
 
@@ -34,7 +35,11 @@ DiskKey& DiskKey::add(std::span<const ir::Literal> literals) {
 }
 
 DiskKey& DiskKey::add_structure(const ir::Loops& loops, const ir::Skeleton& skeleton) {
-  ensure(loops.functions.empty() && !loops.host_kernel, "the host's own code is missing from a key on disk");
+  for (const auto& function : loops.functions) add(function->name).add(function->cuda);
+  if (loops.host_kernel) {
+    add(loops.host_kernel->definition->name).add(loops.host_kernel->definition->cuda);
+    for (const ir::Binding& binding : loops.host_kernel->bindings) add(binding.name);
+  }
   add(std::ssize(skeleton.structure));
   for (const std::int64_t word : skeleton.structure) add(word);
   return *this;

@@ -181,6 +181,24 @@ void Draft::schedule(Task& task, const Chooser& choose) const {
   task.launches = launches_of(task, choose ? noting : Chooser{});
 }
 
+std::string Draft::usual_schedule(const Task& task) const {
+  return task.call ? configurations_of(*task.call->call).front()
+                   : to_string(target.schedule(task.kernel, threads), task.kernel);
+}
+
+std::vector<std::string> Draft::schedules_around(const std::string& centre, const Task& task) const {
+  std::vector<std::string> texts;
+  if (task.call) {
+    if (centre == usual_schedule(task)) texts = configurations_of(*task.call->call);
+    std::erase(texts, centre);
+    return texts;
+  }
+  const ir::Schedule around = ir::parse_schedule(centre, task.kernel, target.schedule(task.kernel, threads));
+  for (const ir::Schedule& schedule : target.candidates(task.kernel, around))
+    texts.push_back(to_string(schedule, task.kernel));
+  return texts;
+}
+
 Launches Draft::launches_under(std::string schedule, const Task& task) const {
   return launches_of(task, [&](const KernelReport&) { return std::exchange(schedule, {}); });
 }

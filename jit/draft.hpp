@@ -29,6 +29,9 @@ class Draft {
   Draft(const ir::Graph& graph, int arguments, const Target& target, const Settings& settings,
         const Workers& workers);
 
+  // As text, like those that the tuner should try beside one.
+  std::string usual_schedule(const Task& task) const;
+  std::vector<std::string> schedules_around(const std::string& centre, const Task& task) const;
   // Under another schedule, and with the usual ones for the kernels that it brings. Throws ValueError if the
   // schedule is illegal.
   Launches launches_under(std::string schedule, const Task& task) const;

@@ -9,8 +9,8 @@
 namespace sinter::runtime {
 namespace {
 
-// CUDA passes at most 4 KiB of arguments.
-constexpr std::int64_t max_words = 400;
+using ir::max_words;
+
 // A family whose numbers keep changing in new places gets a binary that takes them all.
 constexpr std::size_t specialised_variants = 4;
 
@@ -46,6 +46,7 @@ struct KernelCache::Variant {
   std::shared_ptr<const Executable> executable(const Target& target, const ir::Loops& loops) {
     const std::scoped_lock lock(mutex);
     if (compiled) return compiled;
+    if (loops.host_kernel && !target.machine().takes_cuda) return compiled = target.compile(loops);
     const auto start = std::chrono::steady_clock::now();
     const ir::Loops general = ir::lift_literals(loops, lifted);
     if (logs(LogLevel::trace)) write_log(LogLevel::trace, "compiling\n" + to_string(general));
@@ -73,7 +74,7 @@ std::pair<std::shared_ptr<KernelCache::Variant>, bool> KernelCache::claim(const 
                                                                           const ir::Loops& loops,
                                                                           const ir::Skeleton& skeleton,
                                                                           DiskCache* disk) {
-  Key key = skeleton.structure;
+  Key key = skeleton.family();
   key.push_back(reinterpret_cast<std::intptr_t>(&target));
   const auto serving = [&]() -> std::shared_ptr<Variant> {
     for (const auto& variant : families_[key])
@@ -88,7 +89,7 @@ std::pair<std::shared_ptr<KernelCache::Variant>, bool> KernelCache::claim(const 
   if (auto known = serving()) return {known, false};
   variant = std::make_shared<Variant>();
   variant->literals = skeleton.literals;
-  if (disk != nullptr) {
+  if (disk != nullptr && StoredFamily::can_hold(target, loops)) {
     lock.unlock();
     found = variant->stored.emplace(*disk, target, loops, skeleton).find();
     lock.lock();

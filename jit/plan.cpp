@@ -31,12 +31,14 @@ Plan::Plan(const ir::Graph& graph, int arguments, const Target& target, const Se
   log(LogLevel::info, "planned {} nodes as {} kernels for {}", graph.size(), launches, target.name());
 
   usual_ = compile(draft, workers);
-  if (!settings.autotune || std::ranges::all_of(draft.tasks, &Task::is_settled)) return;
+  // A custom kernel that lists configurations has asked to be tuned.
+  for (Task& task : draft.tasks) task.is_settled |= !settings.autotune && !task.call;
+  if (std::ranges::all_of(draft.tasks, &Task::is_settled)) return;
   tuning_ = std::make_shared<Tuning>();
   tuning_->draft.emplace(std::move(draft));
 }
 
-Plan::Script Plan::compile(Draft& draft, const Workers& workers) const {
+Script Plan::compile(Draft& draft, const Workers& workers) const {
   Script script{draft.assign_slots(), {}};
   std::vector<const ir::Loops*> loops;
   for (const Task& task : draft.tasks) {
@@ -44,19 +46,19 @@ Plan::Script Plan::compile(Draft& draft, const Workers& workers) const {
       log(LogLevel::debug, "kernel of {}: {}", fmt::join(kernel.report.operators, " "),
           kernel.report.schedule);
       loops.push_back(&kernel.loops);
-      script.steps.push_back({nullptr, kernel.blocks, kernel.slots, {}});
+      script.steps.push_back({nullptr, kernel.blocks, kernel.slots, kernel.offsets, kernel.numbers});
     }
   }
   std::vector<Binary> binaries = kernel_cache().find_or_compile(draft.target, loops, workers, disk_);
   for (std::size_t k = 0; k < binaries.size(); ++k) {
     script.steps[k].kernel = std::move(binaries[k].executable);
-    script.steps[k].literals = std::move(binaries[k].literals);
+    std::ranges::copy(binaries[k].literals, std::back_inserter(script.steps[k].numbers));
   }
   return script;
 }
 
 // Other threads wait for the first, so that every run gives the same bits and none disturbs the timing.
-const Plan::Script& Plan::tuned(Queue& queue, const Words& words, const Workers& workers,
+const Script& Plan::tuned(Queue& queue, const Words& words, const Workers& workers,
                                 const TrialLog& trial_log) const {
   auto& [is_done, mutex, draft, script] = *tuning_;
   if (is_done.load(std::memory_order_acquire)) return script;
@@ -86,10 +88,11 @@ std::vector<Allocation> Plan::run(Queue& queue, Words& words, const Workers& wor
     words.push_back(word_of(temporaries.get()) + offset);
 
   counters.launches.fetch_add(std::ssize(steps), std::memory_order_relaxed);
-  for (const Step& step : steps) {
+  for (const Script::Step& step : steps) {
     Words arguments;
     for (const int slot : step.slots) arguments.push_back(words[slot]);
-    for (const std::uint64_t literal : step.literals) arguments.push_back(literal);
+    for (std::size_t k = 0; k < step.offsets.size(); ++k) arguments[k] += step.offsets[k];
+    for (const std::uint64_t number : step.numbers) arguments.push_back(number);
     queue.launch(*step.kernel, arguments, step.blocks);
   }
   return outputs;

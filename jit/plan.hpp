@@ -16,8 +16,23 @@ using TrialLog = decltype(Options::trial_log);
 
 inline std::uint64_t word_of(const void* address) { return reinterpret_cast<std::uintptr_t>(address); }
 
+struct Script {
+  // Its words are those of its slots, the first few of them moved by `offsets`, and then its numbers.
+  struct Step {
+    std::shared_ptr<const Executable> kernel;
+    std::int64_t blocks;
+    std::vector<int> slots;
+    std::vector<std::int64_t> offsets;
+    std::vector<std::uint64_t> numbers;
+  };
+
+  Slots slots;
+  std::vector<Step> steps;
+};
+
 class Plan {
  public:
+  explicit Plan(Script script) : usual_(std::move(script)) {}
   Plan(const ir::Graph& graph, int arguments, const Target& target, const Settings& settings,
        const Workers& workers);
 
@@ -28,23 +43,13 @@ class Plan {
                               const TrialLog& trial_log) const;
 
  private:
-  struct Step {
-    std::shared_ptr<const Executable> kernel;
-    std::int64_t blocks;
-    std::vector<int> slots;
-    std::vector<std::uint64_t> literals;  // the words that follow those from slots
-  };
-  struct Script {
-    Slots slots;
-    std::vector<Step> steps;
-  };
   struct Tuning;
 
   Script compile(Draft& draft, const Workers& workers) const;
   const Script& tuned(Queue& queue, const Words& words, const Workers& workers,
                       const TrialLog& trial_log) const;
 
-  DiskCache* disk_;
+  DiskCache* disk_ = nullptr;
   Script usual_;
   std::shared_ptr<Tuning> tuning_;  // null if there is nothing to tune
 };

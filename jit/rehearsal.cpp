@@ -1,5 +1,6 @@
 #include "jit/rehearsal.hpp"
 
+#include "ir/host_code.hpp"
 #include "jit/plan.hpp"
 
 #include <bit>
@@ -10,10 +11,34 @@ namespace {
 // A copy lies as the original does within this many bytes, so that it has the same alignment and speed.
 constexpr std::int64_t same_within = 256;
 
-bool reads(const ir::Kernel& kernel, int buffer) {
-  return kernel.scatters() || std::ranges::any_of(kernel.values, [&](const ir::Value& value) {
-           return value.kind == ir::ValueKind::load && value.number == buffer;
-         });
+struct Write {
+  ir::Range elements;
+  bool reads_too;
+};
+
+std::optional<Write> write_of(const ir::PlacedCall& placed, int id) {
+  for (std::size_t k = 0; k < placed.places.size(); ++k) {
+    const ir::Binding& binding = placed.call->bindings[k];
+    const std::int64_t first = placed.places[k].offset;
+    if (placed.places[k].buffer == id && binding.is_written())
+      return Write{{first, first + product(binding.shape) - 1}, binding.kind == ir::Binding::Kind::update};
+  }
+  return std::nullopt;
+}
+
+std::optional<Write> write_of(const Task& task, int buffer) {
+  const ir::Kernel& kernel = task.kernel;
+  if (task.call) return write_of(*task.call, kernel.buffers[buffer].id);
+  std::optional<ir::Range> reach;
+  for (const ir::Store& store : kernel.stores) {
+    if (store.buffer != buffer) continue;
+    const ir::Range range = kernel.indices.range(store.index);
+    reach = range.hull(reach.value_or(range));
+  }
+  if (!reach) return std::nullopt;
+  return Write{*reach, kernel.scatters() || std::ranges::any_of(kernel.values, [&](const ir::Value& value) {
+                         return value.kind == ir::ValueKind::load && value.number == buffer;
+                       })};
 }
 
 }  // namespace
@@ -29,12 +54,16 @@ void Rehearsal::begin(const Task& task) {
   std::erase_if(places_, [&](const auto& place) { return last_user_.at(place.first) < &task; });
   const ir::Kernel& kernel = task.kernel;
   for (int buffer = 0; buffer < std::ssize(kernel.buffers); ++buffer) {
-    if (!kernel.writes(buffer)) continue;
+    const std::optional<Write> write = write_of(task, buffer);
+    if (!write) continue;
     const int id = kernel.buffers[buffer].id;
     const Draft::Array array = draft_.array(id, task.launches);
     std::byte* start = address_of(id, task.launches, places_);
     if (!places_.contains(id)) start = copy_argument(id, start, array.bytes);
-    if (!task.is_settled && reads(kernel, buffer)) back_up(kernel, buffer, start, array.bytes);
+    if (task.is_settled || !write->reads_too) continue;
+    const int size = ir::bytes_of(kernel.buffers[buffer].dtype);
+    const ir::Range elements = ir::Range{0, array.bytes / size - 1}.within(write->elements);
+    back_up(start + elements.lo * size, elements.size() * size);
   }
 }
 
@@ -58,19 +87,8 @@ std::byte* Rehearsal::copy_argument(int buffer, const std::byte* original, std::
   return address;
 }
 
-// Only the part that the kernel's stores can reach.
-void Rehearsal::back_up(const ir::Kernel& kernel, int written, std::byte* start, std::int64_t bytes) {
-  const int size = ir::bytes_of(kernel.buffers[written].dtype);
-  std::optional<ir::Range> reach;
-  for (const ir::Store& store : kernel.stores) {
-    if (store.buffer != written) continue;
-    const ir::Range range = kernel.indices.range(store.index);
-    reach = range.hull(reach.value_or(range));
-  }
-  const ir::Range elements = ir::Range{0, bytes / size - 1}.within(reach.value());
-  Backup& backup = backups_.emplace_back(Backup{start + elements.lo * size, elements.size() * size, nullptr});
-  backup.copy = queue_.allocate(backup.bytes);
-  queue_.copy(backup.copy.get(), backup.address, backup.bytes);
+void Rehearsal::back_up(std::byte* address, std::int64_t bytes) {
+  queue_.copy(backups_.emplace_back(Backup{address, bytes, queue_.allocate(bytes)}).copy.get(), address, bytes);
 }
 
 double Rehearsal::time(const Launches& launches, std::span<const Binary> binaries, int repeats) {
@@ -80,7 +98,9 @@ double Rehearsal::time(const Launches& launches, std::span<const Binary> binarie
     std::vector<std::uint64_t> words;
     for (const int buffer : launches.kernels[k].buffers)
       words.push_back(word_of(address_of(buffer, launches, between_stages)));
+    std::ranges::transform(launches.kernels[k].offsets, words, words.begin(), std::plus{});
     for (const int slot : launches.kernels[k].scalars) words.push_back(arguments_[slot]);
+    std::ranges::copy(launches.kernels[k].numbers, std::back_inserter(words));
     words.insert(words.end(), binaries[k].literals.begin(), binaries[k].literals.end());
     all.push_back({binaries[k].executable.get(), std::move(words), launches.kernels[k].blocks});
   }

@@ -32,7 +32,7 @@ class Rehearsal {
 
   std::byte* address_of(int buffer, const Launches& launches, std::map<int, Place>& new_places);
   std::byte* copy_argument(int buffer, const std::byte* original, std::int64_t bytes);
-  void back_up(const ir::Kernel& kernel, int written, std::byte* start, std::int64_t bytes);
+  void back_up(std::byte* address, std::int64_t bytes);
 
   const Draft& draft_;
   Queue& queue_;

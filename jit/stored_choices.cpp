@@ -1,6 +1,7 @@
 #include "jit/stored_choices.hpp"
 
 #include "jit/disk_key.hpp"
+#include "jit/host_launch.hpp"
 #include "jit/log.hpp"
 
 namespace sinter::runtime {
@@ -30,7 +31,10 @@ DiskCache::Name StoredChoices::name_of(const Task& task) const {
         .add(launch.blocks)
         .add_structure(launch.loops, skeleton)
         .add(skeleton.literals);
+    for (const std::uint64_t number : launch.numbers) key.add(static_cast<std::int64_t>(number));
   }
+  if (task.call)
+    for (const std::string& configuration : configurations_of(*task.call->call)) key.add(configuration);
   return {key.hash()};
 }
 

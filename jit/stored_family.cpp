@@ -1,5 +1,6 @@
 #include "jit/stored_family.hpp"
 
+#include "ir/host_code.hpp"
 #include "jit/log.hpp"
 
 #include <algorithm>
@@ -28,7 +29,19 @@ std::optional<std::vector<bool>> match_pattern(ByteReader& entry, std::span<cons
   return lifted;
 }
 
+// The toolkit's headers go with NVRTC's version. Others are in quotes, or have a whole path.
+bool reads_files(std::string source) {
+  std::erase_if(source, [](char c) { return c == ' ' || c == '\t'; });
+  return source.find("#include\"") != std::string::npos || source.find("#include</") != std::string::npos;
+}
+
 }  // namespace
+
+bool StoredFamily::can_hold(const Target& target, const ir::Loops& loops) {
+  if (!loops.host_kernel) return std::ranges::none_of(loops.functions, reads_files, &ir::HostFunction::cuda);
+  const KernelDefinition& definition = *loops.host_kernel->definition;
+  return target.machine().takes_cuda && definition.cuda_options.empty() && !reads_files(definition.cuda);
+}
 
 StoredFamily::StoredFamily(DiskCache& disk, const Target& target, const ir::Loops& loops,
                            const ir::Skeleton& skeleton)

@@ -16,6 +16,9 @@ class StoredFamily {
     std::shared_ptr<const Executable> executable;
   };
 
+  // Not the host's function for a CPU, nor source that depends on files which its key does not cover.
+  static bool can_hold(const Target& target, const ir::Loops& loops);
+
   // It keeps the target and the folder. The members are about these loops' literals.
   StoredFamily(DiskCache& disk, const Target& target, const ir::Loops& loops, const ir::Skeleton& skeleton);
 

@@ -1,6 +1,6 @@
 #include "jit/tuner.hpp"
 
-#include "ir/schedule_text.hpp"
+#include "ir/host_code.hpp"
 #include "jit/log.hpp"
 #include "jit/rehearsal.hpp"
 #include "jit/stored_choices.hpp"
@@ -28,7 +28,6 @@ constexpr double hopeless = 1.5;
 constexpr double winning_share = 0.98;
 
 struct Candidate : Trial {
-  ir::Schedule data;
   Launches made = {};
   std::vector<Binary> binaries = {};
 };
@@ -37,10 +36,12 @@ struct Candidate : Trial {
 Key signature_of(const Task& task, const Launches& launches) {
   Key key;
   for (const ir::Buffer& buffer : task.kernel.buffers) key.push_back(buffer.alignment);
+  if (task.call) task.call->call->append_to(key);
   for (const KernelDesign& launch : launches.kernels) {
     const ir::Skeleton skeleton = ir::skeleton_of(launch.loops);
     key.insert(key.end(), {launch.blocks, std::ssize(skeleton.structure)});
-    key.insert(key.end(), skeleton.structure.begin(), skeleton.structure.end());
+    for (const std::int64_t word : skeleton.family()) key.push_back(word);
+    key.insert(key.end(), launch.numbers.begin(), launch.numbers.end());
     for (const ir::Literal& literal : skeleton.literals)
       key.push_back(static_cast<std::int64_t>(literal.bits));
   }
@@ -71,7 +72,7 @@ class Contest {
 
   // Gives the winner's text, or nothing for the default.
   std::string run(std::vector<Trial>& trials) && {
-    Candidate* best = &enter(draft_.target.schedule(task_.kernel, draft_.threads));
+    Candidate* best = &enter(draft_.usual_schedule(task_));
     best->is_default = true;
     best->made = task_.launches;
     best->binaries = compile(kernel_cache(), draft_.target, best->made, disk_);
@@ -98,12 +99,12 @@ class Contest {
   }
 
  private:
-  Candidate& enter(ir::Schedule schedule) {
+  Candidate& enter(std::string schedule) {
     Trial trial{.target = draft_.target.name(),
                 .kernel = static_cast<int>(&task_ - draft_.tasks.data()),
                 .operators = task_.report.operators,
-                .schedule = to_string(schedule, task_.kernel)};
-    return candidates_.emplace_back(Candidate{std::move(trial), std::move(schedule)});
+                .schedule = std::move(schedule)};
+    return candidates_.emplace_back(Candidate{std::move(trial)});
   }
 
   double time(const Candidate& candidate, int repeats) {
@@ -113,7 +114,7 @@ class Contest {
   // Those that are new, compiled and run once.
   std::vector<Candidate*> neighbours_of(const Candidate& centre) {
     std::vector<Candidate*> all;
-    for (ir::Schedule& schedule : draft_.target.candidates(task_.kernel, centre.data)) {
+    for (std::string& schedule : draft_.schedules_around(centre.schedule, task_)) {
       Candidate& candidate = enter(std::move(schedule));
       attempt(candidate, [&] { candidate.made = draft_.launches_under(candidate.schedule, task_); });
       if (candidate.error.empty() && !signatures_.insert(signature_of(task_, candidate.made)).second) {
@@ -173,8 +174,7 @@ std::vector<Trial> tune(Draft& draft, Queue& queue, std::span<const std::uint64_
   // The layers of a network repeat their kernels. The text of a default says what the axes are.
   std::map<std::pair<Key, std::string>, std::optional<std::string>> choices;
   const auto choice_for = [&](const Task& task) -> std::optional<std::string>& {
-    const std::string usual = to_string(draft.target.schedule(task.kernel, draft.threads), task.kernel);
-    const auto [choice, is_new] = choices.try_emplace({signature_of(task, task.launches), usual});
+    const auto [choice, is_new] = choices.try_emplace({signature_of(task, task.launches), draft.usual_schedule(task)});
     if (is_new) choice->second = stored.find(task);
     return choice->second;
   };

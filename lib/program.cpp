@@ -33,6 +33,7 @@ class PieceBuilder {
       const Statement& statement = statements_[i];
       if (!statement.is_computed()) continue;
       ir::Node node = with_operands(statement);
+      if (node.call) piece_.calls.push_back(node.call);
       const int spare = spare_base(statement, begin);
       if (spare >= 0) node.operands[0].node = ids_.at(spare);
       ids_[i] = node.kind == ir::NodeKind::scatter

@@ -44,6 +44,7 @@ struct Piece {
   runtime::Words words;
   std::vector<int> outputs;    // the statement of each of the graph's outputs
   std::vector<Memory> inputs;  // keeps the words valid
+  std::vector<std::shared_ptr<const ir::HostCall>> calls;  // keeps the host's functions there for a plan
 };
 
 // What the key knows about an array's address. Whether it starts a cache line matters only to a large one's

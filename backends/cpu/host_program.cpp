@@ -7,11 +7,14 @@ namespace {
 
 class HostProgram final : public Program {
  public:
-  explicit HostProgram(std::shared_ptr<const ir::HostKernel> kernel) : kernel_(std::move(kernel)) {}
+  explicit HostProgram(ir::HostKernel kernel)
+ : kernel_(std::move(kernel)), definition_(std::exchange(kernel_.definition, nullptr)) {}
 
   runtime::Fault run(std::span<const std::uint64_t> words, std::int64_t begin,
                      std::int64_t end) const override {
-    ir::HostKernel sized = *kernel_;
+    ir::HostKernel sized = kernel_;
+    sized.definition = definition_.lock();
+    ensure(sized.definition != nullptr, "a custom kernel was launched after its definition had gone");
     auto next = words.begin() + sized.first_size_word + 1;
     for (ir::Binding& binding : sized.bindings)
       for (std::int64_t& extent : binding.shape) extent = static_cast<std::int64_t>(*next++);
@@ -21,12 +24,13 @@ class HostProgram final : public Program {
   }
 
  private:
-  std::shared_ptr<const ir::HostKernel> kernel_;
+  ir::HostKernel kernel_;
+  std::weak_ptr<const KernelDefinition> definition_;
 };
 
 }  // namespace
 
-std::shared_ptr<const runtime::Executable> host_program(std::shared_ptr<const ir::HostKernel> kernel) {
+std::shared_ptr<const runtime::Executable> host_program(ir::HostKernel kernel) {
   return std::make_shared<HostProgram>(std::move(kernel));
 }
 

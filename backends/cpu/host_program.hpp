@@ -6,6 +6,7 @@
 
 namespace sinter::cpu {
 
-std::shared_ptr<const runtime::Executable> host_program(std::shared_ptr<const ir::HostKernel> kernel);
+// Caches may keep it for longer than a plugin's code is there, so whoever launches it must hold the definition.
+std::shared_ptr<const runtime::Executable> host_program(ir::HostKernel kernel);
 
 }  // namespace sinter::cpu

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/candidates.hpp"
 #include "backends/cpu/compiler.hpp"
+#include "backends/cpu/host_program.hpp"
 #include "backends/cpu/image.hpp"
 #include "backends/cpu/interpreter.hpp"
 #include "backends/cpu/limits.hpp"
@@ -104,6 +105,7 @@ class CompilingTarget final : public Target {
   using Target::Target;
 
   std::shared_ptr<const runtime::Executable> compile(const ir::Loops& loops) const override {
+    if (loops.host_kernel) return host_program(*loops.host_kernel);
     return std::make_shared<CompiledProgram>(translate(&Compiler::compile, loops), streams(loops));
   }
   std::string source(const ir::Loops& loops) const override { return translate(&Compiler::source, loops); }
@@ -143,7 +145,7 @@ class InterpretingTarget final : public Target {
   using Target::Target;
 
   std::shared_ptr<const runtime::Executable> compile(const ir::Loops& loops) const override {
-    return interpreted_program(loops);
+    return loops.host_kernel ? host_program(*loops.host_kernel) : interpreted_program(loops);
   }
   std::string source(const ir::Loops& loops) const override { return ir::to_string(loops); }
   std::string assembly(const ir::Loops& loops) const override { return ir::to_string(loops); }

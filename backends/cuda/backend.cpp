@@ -9,6 +9,7 @@
 #include "backends/cuda/limits.hpp"
 #include "backends/cuda/printer.hpp"
 #include "backends/cuda/queue.hpp"
+#include "ir/host_code.hpp"
 #include "jit/log.hpp"
 
 #include <fmt/format.h>
@@ -34,6 +35,11 @@ std::optional<int> architecture_named(const std::string& name) {
   return architecture;
 }
 
+Authorship authorship_of(const ir::Loops& loops) {
+  if (loops.host_kernel) return {Authorship::Host::all, loops.host_kernel->definition->cuda_options};
+  return {loops.functions.empty() ? Authorship::Host::none : Authorship::Host::functions};
+}
+
 class Target final : public runtime::Target {
  public:
   explicit Target(int architecture) : architecture_(architecture), name_(name_of(architecture)) {}
@@ -53,7 +59,7 @@ class Target final : public runtime::Target {
   }
   std::string source(const ir::Loops& loops) const override { return print(loops); }
   std::string assembly(const ir::Loops& loops) const override {
-    return compile_to_ptx(source(loops), architecture_);
+    return compile_to_ptx(source(loops), architecture_, authorship_of(loops));
   }
 
   bool has_images() const override { return true; }
@@ -65,13 +71,15 @@ class Target final : public runtime::Target {
 
  private:
   Image compiled(const ir::Loops& loops) const {
+    const ir::HostKernel* const custom = loops.host_kernel.get();
     ensure(std::cmp_less(loops.words, max_parameters), "a GPU kernel has too many arguments");
     return {.architecture = architecture_,
             .generation = compiler_generation(),
-            .words = loops.words,
-            .threads = loops.threads,
+            .words = custom != nullptr ? custom->first_size_word : loops.words,
+            .block = custom != nullptr ? custom->block : std::array{loops.threads, 1, 1},
             .cluster = loops.cluster,
-            .cubin = compile_to_cubin(source(loops), architecture_)};
+            .is_custom = custom != nullptr,
+            .cubin = compile_to_cubin(source(loops), architecture_, authorship_of(loops))};
   }
 
   int architecture_;

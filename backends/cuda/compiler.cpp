@@ -77,13 +77,15 @@ struct Nvrtc {
     return address;
   }
 
+  std::filesystem::path folder() const {
+    Dl_info found{};
+    if (dladdr(reinterpret_cast<void*>(nvrtcVersion), &found) == 0) return {};
+    return std::filesystem::path(found.dli_fname).parent_path();
+  }
+
   // NVRTC opens these by their bare name, which fails off the library path unless they are open already.
   void open_builtins() const {
-    Dl_info found{};
-    if (dladdr(reinterpret_cast<void*>(nvrtcVersion), &found) == 0) return;
-    std::filesystem::path path = found.dli_fname;
-    path.replace_filename(fmt::format("libnvrtc-builtins.so.{}.{}", major, minor));
-    dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+    dlopen((folder() / fmt::format("libnvrtc-builtins.so.{}.{}", major, minor)).c_str(), RTLD_NOW | RTLD_LOCAL);
   }
 
   void check(nvrtcResult result) const {
@@ -96,15 +98,20 @@ const Nvrtc& nvrtc() {
   return *instance;
 }
 
-std::vector<const char*> options_for(const std::string& architecture_option) {
+std::vector<std::string> options_for(const Authorship& authorship) {
   const std::pair version{nvrtc().major, nvrtc().minor};
-  std::vector options{architecture_option.c_str(), "--fmad=false", "--prec-div=true", "--prec-sqrt=true",
-                      "--ftz=false", "--device-as-default-execution-space", "--disable-warnings",
-                      // Or else each compile changes the stack limit of the whole process.
-                      "--modify-stack-limit=false"};
-  if (version >= std::pair{12, 4}) options.push_back("--minimal");
+  std::vector<std::string> options{"--device-as-default-execution-space", "--disable-warnings",
+                                   // Or else each compile changes the stack limit of the whole process.
+                                   "--modify-stack-limit=false"};
   // NVRTC's own cache starts the driver and writes files.
-  if (version >= std::pair{12, 9}) options.push_back("--no-cache");
+  if (version >= std::pair{12, 9}) options.emplace_back("--no-cache");
+  if (authorship.host == Authorship::Host::all) {
+    options.insert(options.end(), authorship.options.begin(), authorship.options.end());
+    options.push_back("-I" + (nvrtc().folder() / "../include").string());
+    return options;
+  }
+  options.insert(options.end(), {"--fmad=false", "--prec-div=true", "--prec-sqrt=true", "--ftz=false"});
+  if (version >= std::pair{12, 4}) options.emplace_back("--minimal");
   return options;
 }
 
@@ -148,24 +155,26 @@ void run_on_large_stack(std::function<void()> task) {
 }
 
 // The "sm" kind of architecture gives machine code, and the "compute" kind stops at PTX.
-Program compile(const std::string& source, std::string_view kind, int architecture) {
+Program compile(const std::string& source, std::string_view kind, int architecture, const Authorship& authorship) {
   require_compiler_support(architecture);
   const Nvrtc& api = nvrtc();
   nvrtcProgram created = nullptr;
   api.check(api.nvrtcCreateProgram(&created, source.c_str(), "kernel.cu", 0, nullptr, nullptr));
   Program program(created);
 
-  const std::string architecture_option = fmt::format("--gpu-architecture={}_{}", kind, architecture);
-  const std::vector<const char*> options = options_for(architecture_option);
+  std::vector<std::string> texts = options_for(authorship);
+  texts.push_back(fmt::format("--gpu-architecture={}_{}", kind, architecture));
+  std::vector<const char*> options;
+  std::ranges::transform(texts, std::back_inserter(options), [](const std::string& text) { return text.c_str(); });
   nvrtcResult result = NVRTC_SUCCESS;
   run_on_large_stack(
       [&] { result = api.nvrtcCompileProgram(created, static_cast<int>(options.size()), options.data()); });
-  if (result != NVRTC_SUCCESS) {
-    internal_error(fmt::format(
-        "NVRTC could not compile a kernel for sm_{} ({}):\n{}", architecture, api.nvrtcGetErrorString(result),
-        without_terminator(read(created, api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog))));
-  }
-  return program;
+  if (result == NVRTC_SUCCESS) return program;
+  const std::string failure =
+      fmt::format("NVRTC could not compile a kernel for sm_{} ({}):\n{}", architecture, api.nvrtcGetErrorString(result),
+                  without_terminator(read(created, api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog)));
+  if (authorship.host != Authorship::Host::none) throw CompileError(failure);
+  internal_error(failure);
 }
 
 }  // namespace
@@ -184,13 +193,13 @@ void require_compiler_support(int architecture) {
                                 api.minor, architecture, fmt::join(api.architectures, ", sm_")));
 }
 
-std::string compile_to_cubin(const std::string& source, int architecture) {
-  const Program program = compile(source, "sm", architecture);
+std::string compile_to_cubin(const std::string& source, int architecture, const Authorship& authorship) {
+  const Program program = compile(source, "sm", architecture, authorship);
   return read(program.get(), nvrtc().nvrtcGetCUBINSize, nvrtc().nvrtcGetCUBIN);
 }
 
-std::string compile_to_ptx(const std::string& source, int architecture) {
-  const Program program = compile(source, "compute", architecture);
+std::string compile_to_ptx(const std::string& source, int architecture, const Authorship& authorship) {
+  const Program program = compile(source, "compute", architecture, authorship);
   return without_terminator(read(program.get(), nvrtc().nvrtcGetPTXSize, nvrtc().nvrtcGetPTX));
 }
 

@@ -4,7 +4,9 @@
 // An architecture is 90 for sm_90. Each function throws DeviceError if NVRTC is not installed.
 #pragma once
 
+#include <cstdint>
 #include <string>
+#include <vector>
 
 namespace sinter::cuda {
 
@@ -16,7 +18,16 @@ std::string compiler_build();
 // Throws DeviceError unless NVRTC can compile for the architecture.
 void require_compiler_support(int architecture);
 
-std::string compile_to_cubin(const std::string& source, int architecture);
-std::string compile_to_ptx(const std::string& source, int architecture);
+// How much of a source the host wrote. If any, a failure is a CompileError; if all, it gets the toolkit's headers
+// and NVRTC's usual arithmetic.
+struct Authorship {
+  enum class Host : std::uint8_t { none, functions, all };
+
+  Host host = Host::none;
+  std::vector<std::string> options = {};
+};
+
+std::string compile_to_cubin(const std::string& source, int architecture, const Authorship& authorship = {});
+std::string compile_to_ptx(const std::string& source, int architecture, const Authorship& authorship = {});
 
 }  // namespace sinter::cuda

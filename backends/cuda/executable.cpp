@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <limits>
+#include <tuple>
 
 namespace sinter::cuda {
 namespace {
@@ -15,7 +16,7 @@ constexpr int max_portable_cluster = 8;
 
 void Executable::launch(Gpu& gpu, CUstream stream, Capture* capture, std::span<const std::uint64_t> words,
                         std::int64_t blocks, runtime::Fault* fault) const {
-  ensure(std::ssize(words) >= image_.words, "a launch lacks arguments");
+  ensure(std::ssize(words) >= image_.words + (image_.is_custom ? 3 : 0), "a launch lacks arguments");
   ensure(blocks >= 0 && blocks <= std::numeric_limits<std::int32_t>::max(), "a launch has too many blocks");
   if (blocks == 0) return;
 
@@ -28,25 +29,26 @@ void Executable::launch(Gpu& gpu, CUstream stream, Capture* capture, std::span<c
   CUlaunchAttribute early_start{};
   early_start.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
   early_start.value.programmaticStreamSerializationAllowed = 1;
-  const bool starts_early = capture == nullptr && gpu.info().architecture >= 90;
-  const CUlaunchConfig config{static_cast<unsigned>(blocks),
-                              1,
-                              1,
-                              static_cast<unsigned>(image_.threads),
-                              1,
-                              1,
-                              0,
-                              stream,
-                              &early_start,
-                              starts_early ? 1U : 0U};
-  driver().cuLaunchKernelEx(&config, function_on(gpu, capture), parameters.data(), nullptr);
+  const bool starts_early = capture == nullptr && gpu.info().architecture >= 90 && !image_.is_custom;
+  CUlaunchConfig config{static_cast<unsigned>(blocks), 1, 1, 1, 1, 1, 0, stream, &early_start, starts_early ? 1U : 0U};
+  std::tie(config.blockDimX, config.blockDimY, config.blockDimZ) = std::tuple_cat(image_.block);
+  if (image_.is_custom) {
+    const std::span sizes = words.subspan(image_.words);
+    std::tie(config.gridDimY, config.gridDimZ, config.sharedMemBytes) = std::tie(sizes[0], sizes[1], sizes[2]);
+  }
+  driver().cuLaunchKernelEx(&config, function_on(gpu, capture, static_cast<int>(config.sharedMemBytes)),
+                            parameters.data(), nullptr);
 }
 
-CUfunction Executable::function_on(Gpu& gpu, Capture* capture) const {
+CUfunction Executable::function_on(Gpu& gpu, Capture* capture, int shared_bytes) const {
   const std::scoped_lock lock(mutex_);
   auto loaded = std::ranges::find(loaded_, &gpu, &Loaded::gpu);
   if (loaded == loaded_.end()) loaded = loaded_.insert(loaded, load(gpu));
   if (capture != nullptr) capture->keep(loaded->module);
+  if (shared_bytes > loaded->shared_bytes) {
+    driver().cuFuncSetAttribute(loaded->function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_bytes);
+    loaded->shared_bytes = shared_bytes;
+  }
   return loaded->function;
 }
 

@@ -28,9 +28,10 @@ class Executable final : public runtime::Executable {
     Gpu* gpu;
     runtime::Owner module;  // retired with its last copy
     CUfunction function;
+    int shared_bytes = 0;  // dynamic ones, that it has been allowed
   };
 
-  CUfunction function_on(Gpu& gpu, Capture* capture) const;
+  CUfunction function_on(Gpu& gpu, Capture* capture, int shared_bytes) const;
   Loaded load(Gpu& gpu) const;
 
   Image image_;

@@ -49,6 +49,8 @@ sn::KernelDefinition two_results(std::atomic<int>& runs) {
   };
 }
 
+bool has(const std::string& text, const std::string& part) { return text.find(part) != std::string::npos; }
+
 sn::Explanation compiled_for_gpu(const Tensors& outputs) {
   return sn::explain(outputs, {.target = "sm_90", .source = true, .assembly = true});
 }
@@ -283,7 +285,8 @@ TEST_CASE("configurations are tuned on the first run, and leave no trace in what
     kernel(x);
     CHECK(values_of(x) == Values{2, 3});
     REQUIRE(trials.size() == 3);
-    CHECK_THAT(trials[1], Contains("custom ROUNDS=-1") && Contains("this one does not"));
+    CHECK(has(trials[1], "custom ROUNDS=-1"));
+    CHECK(has(trials[1], "this one does not"));
 
     tried.clear();
     kernel(x);
@@ -291,7 +294,7 @@ TEST_CASE("configurations are tuned on the first run, and leave no trace in what
     CHECK(trials.size() == 3);
     if (place.is_gpu()) return;
     REQUIRE(tried.size() == 1);
-    CHECK_THAT(trials[tried[0] == 5 ? 0 : 2], Contains(R"("chosen":true)"));
+    CHECK(has(trials[tried[0] == 5 ? 0 : 2], R"("chosen":true)"));
   });
 }
 
@@ -388,9 +391,8 @@ TEST_CASE("bad CUDA source gets the compiler's message, with its own line number
   CHECK_ERROR(compile("__global__ void polynomial(const double* x, float* y) {}"), CompileError, "const double *");
   CHECK_ERROR(compile("__global__ void other() {}"), CompileError, "polynomial");
   CHECK_ERROR(compile("__global__ void polynomial(const float* x, float* y) {}", float16), CompileError, "size");
-  CHECK_THAT(compile("#include <cuda_fp16.h>\n__global__ void polynomial(const __half* x, __half* y) { *y = hexp(*x); } // \\", float16)
-                 .kernels[0].assembly,
-             Contains("ex2"));
+  CHECK(has(compile("#include <cuda_fp16.h>\n__global__ void polynomial(const __half* x, __half* y) { *y = hexp(*x); } // \\", float16)
+                 .kernels[0].assembly, "ex2"));
 
   sn::ScalarDefinition function = high_half();
   function.cuda = "__device__ int high_half(int a, int b) {\n  return c;\n}";
@@ -411,7 +413,7 @@ TEST_CASE("a scalar function fuses, as its source on a GPU and as its expression
   if (!compiles_for_absent_gpu()) return;
   const sn::KernelReport kernel = only_kernel(compiled_for_gpu({rows(sn::empty({100, 1000}, int32), sn::empty({1000}, int32))}));
   CHECK(kernel.operators == std::vector<std::string>{"high_half", "high_half", "add", "cast", "sum"});
-  CHECK_THAT(kernel.assembly, Contains("mul.hi.s32"));
+  CHECK(has(kernel.assembly, "mul.hi.s32"));
 }
 
 TEST_CASE("scalar functions of one name do not mix", "[custom]") {
