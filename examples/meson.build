@@ -1,4 +1,5 @@
-foreach name : ['quickstart', 'background']
+can_export = llvm_dep.found() and host_machine.cpu_family() == 'x86_64'
+foreach name : ['quickstart', 'background', 'custom_kernel'] + (can_export ? ['export'] : [])
   test(
     name,
     executable(name, name + '.cpp', dependencies: sinter_dep, build_by_default: false),

@@ -4,6 +4,7 @@ jit_lib = static_library(
   'sinter_jit',
   files(
     'allocator.cpp',
+    'archive.cpp',
     'background.cpp',
     'build_id.cpp',
     'design.cpp',
@@ -20,6 +21,7 @@ jit_lib = static_library(
     'plan.cpp',
     'plan_cache.cpp',
     'rehearsal.cpp',
+    'series.cpp',
     'stored_choices.cpp',
     'stored_family.cpp',
     'temporaries.cpp',

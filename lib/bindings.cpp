@@ -1,5 +1,6 @@
 #include "lib/bindings.hpp"
 
+#include "lib/context_impl.hpp"
 #include "lib/evaluate.hpp"
 #include "lib/writes.hpp"
 
@@ -148,6 +149,17 @@ bool Bindings::may_have(StoreAlignment alignment, const std::vector<int>& large_
   return alignment == StoreAlignment::anywhere || std::ranges::all_of(large_written, [&](int input) {
            return words[input] % (may_move(input) ? alignof(std::max_align_t) : line_bytes) == 0;
          });
+}
+
+void Bindings::announce_reads(Device device, std::span<const Memory> constants) const {
+  SmallVector<const runtime::Owner*, 32> read;
+  const auto add = [&](const Memory& memory) {
+    if (is_tracked(memory) && memory.device == device) read.push_back(&memory.owner);
+  };
+  for (TensorImpl* input : inputs)
+    if (input->storage().is_ready()) add(input->storage().memory());
+  std::ranges::for_each(constants, add);
+  if (!read.empty()) current_context().queue(device).announce(read, runtime::Use::read);
 }
 
 // Like two fields in an array of structs, whose bytes never meet.

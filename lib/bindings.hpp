@@ -28,6 +28,9 @@ class Bindings {
   // A placeholder may also stand for memory from malloc, which starts anywhere in a cache line.
   bool may_have(StoreAlignment alignment, const std::vector<int>& large_written) const;
 
+  // Before a run on a GPU, which reads these constants too.
+  void announce_reads(Device device, std::span<const Memory> constants) const;
+
   SmallVector<TensorImpl*, 16> inputs;
   // The lowest address of each input, or its value if it is a number.
   runtime::Words words;

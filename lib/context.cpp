@@ -110,8 +110,7 @@ const runtime::Target& lib::target_for(const std::string& name, Device device) {
       [&](runtime::Backend& backend) { target = target != nullptr ? target : backend.find_target(name); });
   if (target == nullptr)
     throw DeviceError(fmt::format(
-        "explain: no back end of this build has a target \"{}\"; targets are named like avx2 or sm_90",
-        name));
+        "no back end of this build has a target \"{}\"; targets are named like avx2 or sm_90", name));
   return *target;
 }
 

@@ -31,17 +31,6 @@ struct Traced {
   std::shared_ptr<lib::FunctionPlans> plans;  // null if it computes nothing
 };
 
-void announce_reads(ContextImpl& context, const lib::TracedFunction& function, const Bindings& bindings) {
-  SmallVector<const runtime::Owner*, 32> read;
-  const auto add = [&](const lib::Memory& memory) {
-    if (lib::is_tracked(memory) && memory.device == function.device) read.push_back(&memory.owner);
-  };
-  for (TensorImpl* input : bindings.inputs)
-    if (input->storage().is_ready()) add(input->storage().memory());
-  for (const lib::Memory& constant : function.piece->inputs) add(constant);
-  if (!read.empty()) context.queue(function.device).announce(read, runtime::Use::read);
-}
-
 // Numbers the values that only their own operator== can compare, so that they fit in a key.
 class OpaqueValues {
  public:
@@ -96,15 +85,16 @@ class PlanTable::Impl {
       const runtime::Plan& plan =
           traced->plans->get(bindings.store_alignment(function.large_written), context);
       for (const int input : function.written) bindings.inputs[input]->prepare_to_write();
-      if (function.device != Device::cpu()) announce_reads(context, function, bindings);
+      if (function.device() != Device::cpu())
+        bindings.announce_reads(function.device(), function.piece->inputs);
       const runtime::Words& constants = function.piece->words;
       for (std::size_t word = bindings.words.size(); word < constants.size(); ++word)
         bindings.words.push_back(constants[word]);
-      memory = plan.run(context.queue(function.device), bindings.words, context.workers,
+      memory = plan.run(context.queue(function.device()), bindings.words, context.workers,
                         context.options.trial_log);
     }
-    if (!function.results.empty() || !function.lengths.empty())
-      function.make_results(bindings.inputs, std::move(memory), call.results);
+    if (!function.returns.results.empty() || !function.returns.lengths.empty())
+      function.returns.make(bindings.inputs, std::move(memory), call.results);
   }
 
   std::shared_future<void> prepare(Call& call) {
@@ -188,11 +178,11 @@ Explanation explain(const Call& call, const ExplainOptions& options) {
   if (const lib::Overlaps overlaps = bindings.overlaps(function.written); !overlaps.empty())
     function = {call, captured, overlaps};
 
-  const runtime::Target& target = lib::target_for(options.target, function.device);
+  const runtime::Target& target = lib::target_for(options.target, function.device());
   ContextImpl& context = lib::current_context();
   // A GPU need not be there to be explained, and its kernels use none of the host's threads.
   runtime::Settings settings = context.settings_for(Device::cpu());
-  if (function.device != Device::cpu()) settings.threads = 1;
+  if (function.device() != Device::cpu()) settings.threads = 1;
   Explanation explanation;
   describe(runtime::design(function.graph_for(bindings.store_alignment(function.large_written)),
                            static_cast<int>(function.piece->words.size()), target, settings, context.workers),

@@ -12,7 +12,7 @@ const std::shared_future<void>& ready_future() {
 }
 
 FunctionPlans::FunctionPlans(TracedFunction& function)
-    : device_(function.device), arguments_(static_cast<int>(function.piece->words.size())) {
+    : device_(function.device()), arguments_(static_cast<int>(function.piece->words.size())) {
   auto& [anywhere, on_lines] = entries_;
   if (!function.large_written.empty()) on_lines.graph = function.graph_for(StoreAlignment::cache_lines);
   anywhere.graph = std::exchange(function.piece->graph, {});

@@ -1,6 +1,6 @@
 subdir('eigen')
+subdir('export')
 subdir('ops')
-
 
 sinter_lib = shared_library(
   'sinter',
@@ -24,6 +24,7 @@ sinter_lib = shared_library(
     'print.cpp',
     'program.cpp',
     'read.cpp',
+    'returns.cpp',
     'scalar_function.cpp',
     'selection.cpp',
     'tensor.cpp',
@@ -31,7 +32,7 @@ sinter_lib = shared_library(
     'trace.cpp',
     'traced_function.cpp',
     'writes.cpp',
-  ) + eigen_sources + ops_sources,
+  ) + eigen_sources + export_sources + ops_sources,
   dependencies: [jit_dep, cpu_dep, cuda_dep, dlpack_dep],
   link_depends: 'exports.map',
   install: true,

@@ -40,9 +40,9 @@ class ResultFinder {
  public:
   explicit ResultFinder(Trace& trace) : trace_(trace) {}
 
-  std::vector<TracedFunction::Result> describe(std::vector<Tensor> tensors) {
+  std::vector<Returns::Result> describe(std::vector<Tensor> tensors) {
     for (const Tensor& tensor : tensors) ++views_[&impl_of(name, tensor).storage()];
-    std::vector<TracedFunction::Result> results;
+    std::vector<Returns::Result> results;
     for (Tensor& tensor : tensors) results.push_back(describe(tensor));
     return results;
   }
@@ -50,14 +50,14 @@ class ResultFinder {
   std::vector<Ref<Expression>> roots;
 
  private:
-  TracedFunction::Result describe(Tensor& tensor) {
+  Returns::Result describe(Tensor& tensor) {
     TensorImpl& impl = with_values(name, tensor);
     if (impl.size() == 0) return {.constant = copy(name, tensor, Order::row_major)};
     if (impl.owner().literal) return {.constant = tensor};
 
     auto [expression, offset] = operand_of(name, impl);
     Storage& storage = Trace::place_of(name, impl).storage;
-    TracedFunction::Result result{
+    Returns::Result result{
         .shape = impl.shape, .strides = impl.strides, .offset = offset, .is_weak = impl.is_weak};
     if (find_input(storage, result)) return result;
     // The rest of an array that is seen only through this slice need not be computed.
@@ -75,7 +75,7 @@ class ResultFinder {
     return result;
   }
 
-  bool find_input(const Storage& storage, TracedFunction::Result& result) {
+  bool find_input(const Storage& storage, Returns::Result& result) {
     const Reach own = reach_of(result.shape, result.strides);
     // Returning a tensor may have captured it only now.
     for (auto i = inputs_.size(); i < trace_.inputs().size(); ++i)
@@ -101,6 +101,7 @@ class ResultFinder {
 
 TracedFunction::TracedFunction(const detail::Call& call, const std::vector<Tensor>& known,
                                const Overlaps& overlaps) {
+  auto& [device, outputs, results, lengths] = returns;
   Trace trace;
   const auto next_overlap = [&] { return overlaps.empty() ? std::nullopt : overlaps[trace.inputs().size()]; };
   std::vector<Tensor> stand_ins;
@@ -137,14 +138,14 @@ TracedFunction::TracedFunction(const detail::Call& call, const std::vector<Tenso
   // The piece lists its outputs in program order, and a run gives memory for those that are results.
   std::map<int, int> position;
   for (std::size_t k = 0; k < outputs.size(); ++k) position[program.roots[k]] = static_cast<int>(k);
-  std::vector<Output> sorted;
+  std::vector<Returns::Output> sorted;
   std::vector<int> moved_to(outputs.size());
   for (const auto& [statement, k] : position) {
     moved_to[k] = static_cast<int>(sorted.size());
     sorted.push_back(outputs[k]);
   }
   outputs = std::move(sorted);
-  for (Result& result : results)
+  for (Returns::Result& result : results)
     if (result.output >= 0) result.output = moved_to[result.output];
 }
 
@@ -155,26 +156,6 @@ ir::Graph TracedFunction::graph_for(StoreAlignment alignment) const {
     if (graph[id].kind == ir::NodeKind::input && std::ranges::binary_search(large_written, graph[id].number))
       graph.assume_alignment(id, runtime::allocation_alignment);
   return graph;
-}
-
-void TracedFunction::make_results(std::span<TensorImpl* const> inputs,
-                                  std::vector<runtime::Allocation> memory, detail::Results& made) const {
-  std::vector<Ref<TensorImpl>> storages;
-  for (std::size_t k = 0; k < outputs.size(); ++k) {
-    storages.push_back(TensorImpl::make(outputs[k].dtype, outputs[k].device, outputs[k].elements));
-    storages.back()->own_storage.start_with(memory_of(std::move(memory[k]), device));
-  }
-  made.lengths = lengths;
-  for (const Result& result : results) {
-    if (result.input < 0 && result.output < 0) {
-      made.tensors.push_back(result.constant);
-      continue;
-    }
-    TensorImpl& source = result.input >= 0 ? *inputs[result.input] : *storages[result.output];
-    Ref<TensorImpl> view = source.alias(result.shape, result.strides, result.offset + source.reach().begin);
-    view->is_weak = result.is_weak;
-    made.tensors.push_back(wrap(std::move(view)));
-  }
 }
 
 }  // namespace sinter::lib

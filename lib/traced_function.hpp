@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/program.hpp"
+#include "lib/returns.hpp"
 #include "lib/trace.hpp"
 
 #include <sinter/detail/call.hpp>
@@ -23,38 +24,16 @@ struct TracedFunction {
   // `captured` are those that an earlier trace found.
   TracedFunction(const detail::Call& call, const std::vector<Tensor>& captured, const Overlaps& overlaps);
 
+  Device device() const { return returns.device; }
   // The piece's own is for `anywhere`.
   ir::Graph graph_for(StoreAlignment alignment) const;
 
-  // Makes the results from the inputs, and from the memory of the outputs that are not written in place.
-  void make_results(std::span<TensorImpl* const> inputs, std::vector<runtime::Allocation> memory,
-                    detail::Results& results) const;
-
-  // A view of an input, of an output, or of a constant.
-  struct Result {
-    int input = -1;
-    int output = -1;
-    Tensor constant = {};
-    Shape shape = {};
-    Strides strides = {};
-    std::int64_t offset = 0;  // from the lowest element of the input or output
-    bool is_weak = false;
-  };
-  struct Output {
-    DType dtype;
-    std::optional<Device> device;
-    std::int64_t elements;
-  };
-
-  Device device;
   std::optional<Piece> piece;
   // The inputs are the call's tensors and then these.
   std::vector<Tensor> captured;
   std::vector<int> written;        // inputs
   std::vector<int> large_written;  // those that StoreAlignment is about
-  std::vector<Output> outputs;
-  std::vector<Result> results;
-  SmallVector<std::int64_t, 4> lengths;
+  Returns returns;
 };
 
 }  // namespace sinter::lib

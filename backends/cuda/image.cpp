@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -31,7 +32,8 @@ std::string encode(const Image& image) {
   runtime::ByteWriter writer = begin_image(image.is_custom ? ImageKind::custom_cubin : ImageKind::cubin);
   for (const int field : {image.architecture, image.generation, image.words, image.block[0]})
     writer.put<std::uint32_t>(field);
-  for (const int field : image.is_custom ? std::vector{image.block[1], image.block[2]} : std::vector{image.cluster})
+  for (const int field :
+       image.is_custom ? std::vector{image.block[1], image.block[2]} : std::vector{image.cluster})
     writer.put<std::uint32_t>(field);
   writer.put_string(image.cubin);
   return std::move(writer).bytes();
@@ -39,8 +41,8 @@ std::string encode(const Image& image) {
 
 Image decode(std::string_view bytes, int architecture) {
   const bool is_custom = bytes.starts_with(begin_image(ImageKind::custom_cubin).bytes());
-  runtime::ByteReader reader =
-      open_image(bytes, is_custom ? ImageKind::custom_cubin : ImageKind::cubin, fmt::format("sm_{}", architecture));
+  runtime::ByteReader reader = open_image(bytes, is_custom ? ImageKind::custom_cubin : ImageKind::cubin,
+                                          fmt::format("sm_{}", architecture));
   if (const auto found = reader.get<std::uint32_t>(); std::cmp_not_equal(found, architecture))
     throw FileError(fmt::format("a kernel's image is for sm_{}, not for sm_{}", found, architecture));
   const auto field = [&](std::uint32_t least, std::uint32_t most, std::string_view otherwise) {

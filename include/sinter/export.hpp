@@ -30,6 +30,9 @@ struct DynamicSize {
   Integer step = 1;
 };
 
+/// The extent of an axis as a number to compute with. In an exported function it has each call's own value.
+inline Tensor size(const Tensor& x, Integer axis) { return x.shape(axis); }
+
 struct ExportOptions {
   /// "portable", "avx2", "avx512", or a GPU architecture such as "sm_90". It need not be present. By default
   /// it is what the tensors' device has.

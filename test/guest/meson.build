@@ -38,6 +38,15 @@ if llvm_dep.found() and host_machine.cpu_family() == 'x86_64'
   endforeach
 endif
 
+exported_host = executable('exported', 'exported.cpp', dependencies: [process_dep, sinter_dep], kwargs: guest_target)
+foreach case : ['cpu', 'cuda']
+  test('exported ' + case, exported_host, args: case, kwargs: guest_test)
+endforeach
+# One for each format version. They are never written again.
+foreach fixture : ['version1.sinter']
+  test('exported ' + fixture, silently, args: [exported_host, 'fixture', files('fixtures' / fixture)], kwargs: guest_test)
+endforeach
+
 # Turkish has a decimal comma, and an I whose lower case is not i.
 localedef = find_program('localedef', required: false)
 if localedef.found() and import('fs').is_file('/usr/share/i18n/locales/tr_TR')

@@ -66,7 +66,7 @@ TEST_CASE("cuda: an image is made and loaded with no GPU", "[cuda][image]") {
   const Image image = decode(bytes, 90);
   CHECK(image.generation == compiler_generation());
   CHECK(image.words == loops.words);
-  CHECK(image.threads == 32);
+  CHECK(image.block[0] == 32);
   CHECK(image.cluster == 1);
   CHECK((image.cubin == compile_to_cubin(target("sm_90").source(loops), 90)));
 
@@ -83,7 +83,7 @@ TEST_CASE("cuda: an image is made and loaded with no GPU", "[cuda][image]") {
   CHECK_THROWS_AS(load_changed([](Image& i) { i.cubin.pop_back(); }), FileError);
   CHECK_THROWS_AS(load_changed([](Image& i) { i.cubin[0] = 0; }), FileError);
   CHECK_THROWS_AS(load_changed([](Image& i) { i.words = 512; }), FileError);
-  CHECK_THROWS_AS(load_changed([](Image& i) { i.threads = 0; }), FileError);
+  CHECK_THROWS_AS(load_changed([](Image& i) { i.block[0] = 0; }), FileError);
   CHECK_THROWS_AS(load_changed([](Image& i) { i.cluster = -1; }), FileError);
 }
 

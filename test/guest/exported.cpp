@@ -1,0 +1,117 @@
+// A host that has only files: no compiler may enter its process. It starts itself again to have them written.
+#include "test/guest/process.hpp"
+#include "test/support/exported_layer.hpp"
+#include "test/support/folder.hpp"
+
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cmath>
+#include <filesystem>
+#include <thread>
+
+namespace {
+
+namespace sn = sinter;
+using guest::require;
+
+constexpr int most_rows = 40;
+const char* argument = nullptr;
+
+// What `test::layer` gives, with no kernel's help.
+std::vector<float> expected(const std::vector<float>& x, float a) {
+  const std::vector<float> weights = test::quarters({test::layer_inputs, 16}, 5).to_vector<float>();
+  const std::size_t rows = x.size() / test::layer_inputs;
+  std::vector<float> y((rows + 1) * 16);
+  for (std::size_t i = 0; i < rows * 16; ++i) {
+    auto sum = static_cast<float>(rows);
+    for (std::size_t k = 0; k < test::layer_inputs; ++k)
+      sum += x[i / 16 * test::layer_inputs + k] * weights[k * 16 + i % 16];
+    sum = std::max(sum, 0.0F);
+    y[rows * 16 + i % 16] += y[i] = a * sum * sum - 1;
+  }
+  return y;
+}
+
+void require_right(const sn::ExportedFunction& function, int rows, sn::Device device = {}) {
+  const sn::Tensor x = test::quarters({rows, test::layer_inputs}, 7);
+  std::vector<float> got;
+  for (const sn::Tensor& result : function(x.to(device), 0.5))
+    std::ranges::copy(result.to_vector<float>(), std::back_inserter(got));
+  const std::vector<float> wanted = expected(x.to_vector<float>(), 0.5);
+  const auto is_close = [](float a, float b) { return std::abs(a - b) <= 1e-6 * std::abs(b); };
+  require(std::ranges::equal(got, wanted, is_close), "an exported function gave other values");
+}
+
+void require_no_compiler() {
+  for (const char* name : {"sinter-llvm", "LLVM", "nvrtc"})
+    require(!guest::is_mapped(name), "a compiler was loaded");
+  require(sn::stats().compiles == 0 && sn::stats().plans == 0, "something was planned or compiled");
+}
+
+constexpr int skipped = 77;
+
+void write(sn::Device device) {
+  if (!sn::is_available(device) || (device == sn::Device() && !sn::is_available(sn::CpuIsa::portable)))
+    guest::skip("there is no compiler for the device");
+  const sn::Tensor x = sn::placeholder({1, test::layer_inputs}, sn::DType::float32, device);
+  test::layer(sn::CustomKernel(test::polynomial()), device)
+      .export_to(argument, x, 1.0, {.dynamic = {{{{x, 0}}, 1, most_rows}}});
+}
+
+void load_fifty(sn::Device device, std::string writer) {
+  const sn::testing::TemporaryFolder folder;
+  std::string program = std::filesystem::read_symlink("/proc/self/exe"), path = folder / "0";
+  const std::array<char*, 4> arguments{program.data(), writer.data(), path.data(), nullptr};
+  pid_t child = 0;
+  int status = 0;
+  require(posix_spawn(&child, program.c_str(), nullptr, nullptr, arguments.data(), environ) == 0 &&
+              waitpid(child, &status, 0) == child && WIFEXITED(status),
+          "the writer did not run");
+  if (WEXITSTATUS(status) == skipped) {
+    std::filesystem::remove_all(folder.path());
+    guest::skip("nothing could be exported");
+  }
+  require(WEXITSTATUS(status) == 0, "the writer failed");
+
+  const sn::CustomKernel kernel(test::polynomial());
+  std::vector<sn::ExportedFunction> functions;
+  for (int k = 1; k <= 50; ++k) {
+    std::filesystem::copy_file(path, folder / std::to_string(k));
+    functions.emplace_back(folder / std::to_string(k), sn::LoadOptions{.kernels = {kernel}});
+  }
+  require_right(functions[0], most_rows, device);
+  const int threads = guest::thread_count();
+  for (int k = 0; k < 50; ++k) require_right(functions[k], 1 + k % most_rows, device);
+  require(guest::thread_count() <= threads + static_cast<int>(std::thread::hardware_concurrency()),
+          "files brought threads");
+  require_no_compiler();
+}
+
+void load_fixture() {
+#ifndef __x86_64__
+  guest::skip("the fixture is for x86-64");
+#endif
+  const sn::ExportedFunction function(argument, {.kernels = {sn::CustomKernel(test::polynomial())}});
+  require(function.signature() == "(float32 [n0, 24], a number of float64), n0 from 11 to 30 for portable",
+          "the fixture has another signature");
+  for (int rows = 11; rows <= 30; ++rows) require_right(function, rows);
+  require_no_compiler();
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc > 2) argument = argv[2];
+  guest::run_case(
+      argc, argv,
+      {{"write-cpu", [] { write({}); }},
+       {"write-cuda", [] { write(sn::Device::cuda()); }},
+       {"cpu", [] { load_fifty({}, "write-cpu"); }},
+       {"cuda", [] { load_fifty(sn::Device::cuda(), "write-cuda"); }},
+       {"write-fixture",
+        [] { test::export_layer(argument, sn::CustomKernel(test::polynomial()), "portable", 11, 30); }},
+       {"fixture", load_fixture}});
+}
