@@ -81,11 +81,8 @@ class Linker {
   std::int64_t destination_of(const Elf64_Rela& relocation) {
     const Elf64_Sym& symbol = symbols_.at(ELF64_R_SYM(relocation.r_info));
     const auto type = ELF64_R_TYPE(relocation.r_info);
-    const bool is_import = symbol.st_shndx == SHN_UNDEF;
-    if (type == R_X86_64_PLT32 || (type == R_X86_64_PC32 && !is_import)) return address_of(symbol);
-    if (is_import &&
-        (type == R_X86_64_GOTPCREL || type == R_X86_64_GOTPCRELX || type == R_X86_64_REX_GOTPCRELX))
-      return slot_of(symbol);
+    if (type == R_X86_64_PLT32 || (type == R_X86_64_PC32 && symbol.st_shndx != SHN_UNDEF))
+      return address_of(symbol);
     internal_error(fmt::format("an object has a relocation of type {}", type));
   }
 
