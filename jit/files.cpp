@@ -32,8 +32,8 @@ constexpr std::size_t temporary_digits = 16;
 
 // The system would stop at a null character, and so reach another file.
 void check_name(const std::string& path) {
-  if (path.find('\0') != std::string::npos)
-    fail("open", path.c_str(), "its name goes on after a null character");
+  if (const std::size_t end = path.find('\0'); end != std::string::npos)
+    fail("open", path.substr(0, end), "its name goes on after a null character");
 }
 
 std::string temporary_beside(const std::string& path) {

@@ -3,8 +3,12 @@
 
 #include "backends/cuda/compiler.hpp"
 #include "backends/cuda/image.hpp"
+#include "jit/counters.hpp"
+#include "jit/disk_cache.hpp"
+#include "jit/kernel_cache.hpp"
 #include "test/backends/cuda/trial.hpp"
 #include "test/support/catch.hpp"
+#include "test/support/folder.hpp"
 
 #include <pthread.h>
 
@@ -85,6 +89,21 @@ TEST_CASE("cuda: an image is made and loaded with no GPU", "[cuda][image]") {
   CHECK_THROWS_AS(load_changed([](Image& i) { i.words = 512; }), FileError);
   CHECK_THROWS_AS(load_changed([](Image& i) { i.block[0] = 0; }), FileError);
   CHECK_THROWS_AS(load_changed([](Image& i) { i.cluster = -1; }), FileError);
+}
+
+TEST_CASE("cuda: a cache folder keeps a kernel for each architecture", "[cuda][disk]") {
+  if (!has_compiler()) return;
+  const sinter::testing::TemporaryFolder folder;
+  const ir::Loops loops = chain(3);
+  const auto compiles_for = [&](const std::string& name) {
+    const std::int64_t before = runtime::counters.compiles;
+    runtime::KernelCache().find_or_compile(target(name), std::array{&loops}, runtime::Workers({.threads = 1}),
+                                           runtime::DiskCache::at(folder.path()));
+    return runtime::counters.compiles - before;
+  };
+  CHECK(compiles_for("sm_90") == 1);
+  CHECK(compiles_for("sm_80") == 1);
+  CHECK(compiles_for("sm_90") == 0);
 }
 
 TEST_CASE("cuda: a failed compile says why", "[cuda]") {
