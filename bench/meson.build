@@ -65,4 +65,12 @@ fused_eigen_program = executable(
   build_by_default: false,
 )
 
-alias_target('benchmarks', bench_program, eigen_module, fused_eigen_program)
+first_call_program = executable(
+  'sinter-bench-first-call',
+  'first_call.cpp',
+  cpp_args: native_args,
+  dependencies: [sinter_dep, eigen_dep, fmt_dep],
+  build_by_default: false,
+)
+
+alias_target('benchmarks', bench_program, eigen_module, fused_eigen_program, first_call_program)

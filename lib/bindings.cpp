@@ -2,7 +2,6 @@
 
 #include "lib/context_impl.hpp"
 #include "lib/evaluate.hpp"
-#include "lib/writes.hpp"
 
 #include <fmt/format.h>
 
@@ -25,9 +24,17 @@ bool lacks_memory(TensorImpl* tensor) {
   return !storage.is_ready() && (storage.is_placeholder || tensor->size() > 0);
 }
 
+void evaluate_all(std::span<TensorImpl* const> tensors) {
+  std::vector<Storage*> pending;
+  for (TensorImpl* tensor : tensors)
+    if (lacks_memory(tensor)) pending.push_back(&with_values(name, *tensor).storage());
+  evaluate(name, pending);
+}
+
 }  // namespace
 
-Bindings::Bindings(const detail::Call& call, Purpose purpose) : purpose_(purpose) {
+Bindings::Bindings(const detail::Call& call, Purpose purpose) {
+  if (purpose == Purpose::describe) imagined_ = std::make_unique<Imagined>();
   for (const Tensor* argument : call.tensors) inputs.push_back(&impl_of(name, *argument));
   locate_from(0);
 }
@@ -39,30 +46,32 @@ void Bindings::add_captured(const std::vector<Tensor>& captured) {
 
 inline void Bindings::locate_from(std::size_t first) {
   const std::span<TensorImpl* const> tensors(inputs.begin() + first, inputs.end());
-  if (purpose_ == Purpose::describe) [[unlikely]] {
-    for (TensorImpl* tensor : tensors)
-      lacks_memory(tensor) || imagined_.contains(&tensor->storage()) ? imagine(*tensor) : locate(*tensor);
-    return;
-  }
-  if (std::ranges::any_of(tensors, lacks_memory)) [[unlikely]] {
-    std::vector<Storage*> pending;
-    for (TensorImpl* tensor : tensors)
-      if (lacks_memory(tensor)) pending.push_back(&with_values(name, *tensor).storage());
-    evaluate(name, pending);
-  }
+  if (imagined_) [[unlikely]]
+    return describe(tensors);
+  if (std::ranges::any_of(tensors, [](TensorImpl* tensor) { return lacks_memory(tensor); })) [[unlikely]]
+    evaluate_all(tensors);
   for (TensorImpl* tensor : tensors) locate(*tensor);
+}
+
+// A storage keeps its made-up address, even if the body has meanwhile evaluated it.
+void Bindings::describe(std::span<TensorImpl* const> tensors) {
+  for (TensorImpl* tensor : tensors)
+    lacks_memory(tensor) || imagined_->starts.contains(&tensor->storage()) ? imagine(*tensor)
+                                                                           : locate(*tensor);
 }
 
 void Bindings::imagine(TensorImpl& tensor) {
   Storage& storage = tensor.storage();
   check_untraced(name, storage);
-  const auto [start, is_new] = imagined_.try_emplace(&storage, next_imagined_);
+  auto& [starts, next] = *imagined_;
+  const auto [start, is_new] = starts.try_emplace(&storage, next);
   const std::uint64_t lines = byte_size(storage.elements, storage.dtype) / line_bytes + 1;
-  if (is_new && __builtin_add_overflow(next_imagined_, lines * line_bytes, &next_imagined_))
+  if (is_new && __builtin_add_overflow(next, lines * line_bytes, &next))
     throw MemoryError("jit: the function's tensors together take more bytes than int64 can count");
   const Reach reach = tensor.reach();
+  const std::uint64_t first = start->second;
   const auto address = [&](std::int64_t element) -> std::uint64_t {
-    return reach.size() > 0 && storage.device ? start->second + element * ir::bytes_of(storage.dtype) : 0;
+    return reach.size() > 0 && storage.device ? first + element * ir::bytes_of(storage.dtype) : 0;
   };
   words.push_back(address(reach.begin));
   ends_.push_back(address(reach.end));
@@ -94,11 +103,6 @@ void Bindings::append_layouts(decltype(detail::Call::key)& key) const {
     for (const std::int64_t extent : tensor.shape) key.push_back(extent);
     for (const std::int64_t stride : tensor.strides) key.push_back(stride);
   }
-}
-
-void Bindings::check_writable(const std::vector<int>& written, int arguments) const {
-  for (const int input : written)
-    if (input < arguments && inputs[input]->read_only != ReadOnly::no) check_target(name, *inputs[input]);
 }
 
 Overlaps Bindings::overlaps(const std::vector<int>& written) const {
@@ -136,11 +140,8 @@ Overlaps Bindings::overlaps(const std::vector<int>& written) const {
   return found;
 }
 
-StoreAlignment Bindings::store_alignment(const std::vector<int>& large_written) const {
-  const auto starts_line = [&](int input) { return words[input] % line_bytes == 0; };
-  return !large_written.empty() && std::ranges::all_of(large_written, starts_line)
-             ? StoreAlignment::cache_lines
-             : StoreAlignment::anywhere;
+bool Bindings::start_lines(const std::vector<int>& some) const {
+  return std::ranges::all_of(some, [&](int input) { return words[input] % line_bytes == 0; });
 }
 
 bool Bindings::may_have(StoreAlignment alignment, const std::vector<int>& large_written) const {

@@ -3,6 +3,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <bit>
+#include <chrono>
 
 namespace sinter::python {
 namespace {
@@ -32,24 +33,37 @@ class Borrower {
   nb::object data_ptr_ = interned("data_ptr"), shape_ = interned("shape"), stride_ = interned("stride");
 };
 
+bool has_failed(const std::shared_future<void>& future) try {
+  if (future.wait_for(std::chrono::seconds(0)) == std::future_status::ready) future.get();
+  return false;
+} catch (...) {
+  return true;
+}
+
 class TorchFunction {
  public:
-  TorchFunction(nb::callable body, std::vector<DType> dtypes, Device device, bool autotune)
+  TorchFunction(nb::callable body, std::vector<DType> dtypes, Device device, bool autotune, bool background)
       : function_([body = std::move(body)](const Sizes& sizes, const Tensors& tensors) {
           const nb::gil_scoped_acquire gil;
           body(sizes, tensors);
         }),
         dtypes_(std::move(dtypes)),
         device_(device),
-        autotune_(autotune) {}
+        autotune_(autotune),
+        background_(background) {}
 
-  void call(const Sizes& sizes, const nb::list& arguments, std::uintptr_t stream, int threads) const {
+  // Gives false if nothing has run, since the kernels are being compiled in the background.
+  bool call(const Sizes& sizes, const nb::list& arguments, std::uintptr_t stream, int threads) const {
     const Context& context = context_for(stream, threads, autotune_);
     const ContextScope scope(context);
     const Tensors tensors = borrowed(arguments);
     const nb::gil_scoped_release unlocked;
     context.check();
+    // After a failure the call compiles for itself, so that the error is raised.
+    if (background_ && !function_.is_ready(sizes, tensors) && !has_failed(function_.prepare(sizes, tensors)))
+      return false;
     function_(sizes, tensors);
+    return true;
   }
 
  private:
@@ -65,6 +79,7 @@ class TorchFunction {
   std::vector<DType> dtypes_;
   Device device_;
   bool autotune_;
+  bool background_;
   Borrower borrower_;
 };
 
@@ -72,7 +87,7 @@ class TorchFunction {
 
 void bind_functions(nb::module_& module) {
   nb::class_<TorchFunction>(module, "Function")
-      .def(nb::init<nb::callable, std::vector<DType>, Device, bool>())
+      .def(nb::init<nb::callable, std::vector<DType>, Device, bool, bool>())
       .def("__call__", &TorchFunction::call);
 }
 

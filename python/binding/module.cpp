@@ -1,5 +1,7 @@
 #include "python/binding/binding.hpp"
 
+#include <sinter/background.hpp>
+
 namespace nb = nanobind;
 
 NB_MODULE(_core, module) {
@@ -25,4 +27,5 @@ NB_MODULE(_core, module) {
       .def_ro("launches", &sinter::Stats::launches)
       .def_ro("plans", &sinter::Stats::plans);
   module.def("stats", &sinter::stats);
+  module.def("finish_preparing", &sinter::finish_preparing, nb::call_guard<nb::gil_scoped_release>());
 }

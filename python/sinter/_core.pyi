@@ -45,6 +45,7 @@ class Stats:
     plans: int
 
 def stats() -> Stats: ...
+def finish_preparing() -> None: ...
 
 class Function:
     def __init__(
@@ -53,9 +54,10 @@ class Function:
         dtypes: Sequence[DType],
         device: Device,
         autotune: bool,
+        background: bool,
         /,
     ) -> None: ...
-    def __call__(self, sizes: Sequence[int], arguments: list[Any], stream: int, threads: int, /) -> None: ...
+    def __call__(self, sizes: Sequence[int], arguments: list[Any], stream: int, threads: int, /) -> bool: ...
 
 class Tensor:
     def __init__(self, number: float, /) -> None: ...

@@ -3,7 +3,8 @@
 # PyTorch comes first, so that the extension finds its OpenMP library already loaded and shares its threads.
 import torch as _torch  # noqa: F401
 
+from .._core import finish_preparing
 from ._backend import backend
 from ._support import FallbackError
 
-__all__ = ["FallbackError", "backend"]
+__all__ = ["FallbackError", "backend", "finish_preparing"]

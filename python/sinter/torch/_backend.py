@@ -15,7 +15,7 @@ from ._support import FallbackError, Support
 
 log = logging.getLogger("sinter")
 
-_DEFAULTS = {"fallback": True, "autotune": False}
+_DEFAULTS = {"fallback": True, "autotune": False, "background": False}
 
 
 def backend(
@@ -28,13 +28,15 @@ def backend(
     """With `options={"fallback": False}`, an operator that would compute in ATen is a FallbackError.
 
     With `{"autotune": True}`, the first call for each layout times other schedules of its kernels.
+
+    With `{"background": True}`, ATen runs each region until its kernels are compiled on another thread.
     """
     if mode not in (None, "default"):
         raise ValueError(f'sinter has no mode "{mode}": its only one is "default"')
     settings = {**_DEFAULTS, **(options or {})}
     for name, value in settings.items():
         if name not in _DEFAULTS:
-            raise ValueError(f'sinter has no option "{name}": it has "fallback" and "autotune"')
+            raise ValueError(f'sinter has no option "{name}": it has "fallback", "autotune" and "background"')
         if not isinstance(value, bool):
             raise TypeError(f'the option "{name}" must be True or False, not {value!r}')
 
@@ -51,7 +53,7 @@ def backend(
 
 
 def compile_graph(
-    module: GraphModule, *, fallback: bool, autotune: bool = False
+    module: GraphModule, *, fallback: bool, autotune: bool = False, background: bool = False
 ) -> Callable[[list[Any]], Any]:
     """Takes a functional ATen graph. The result empties its list of arguments, so that they can be freed."""
     support = Support(module.graph)
@@ -65,7 +67,7 @@ def compile_graph(
     outer = _OuterGraph(module.graph)
     for step in partition(module.graph, support):
         if isinstance(step, Group):
-            outer.call(step, Region(step, fallback=fallback, autotune=autotune))
+            outer.call(step, Region(step, fallback=fallback, autotune=autotune, background=background))
         else:
             outer.copy(step)
     forward = GraphModule(module, outer.graph).forward

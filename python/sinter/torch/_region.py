@@ -20,7 +20,7 @@ Layout = tuple[list[int], list[int], torch.dtype]
 
 
 class Region:
-    def __init__(self, group: Group, *, fallback: bool, autotune: bool) -> None:
+    def __init__(self, group: Group, *, fallback: bool, autotune: bool, background: bool) -> None:
         program = self._program = _Program(group)
         self._fallback = fallback
         self._device = group.device
@@ -28,7 +28,7 @@ class Region:
         self._by_value = [k for k, node in enumerate(group.inputs) if node.meta["val"].device != group.device]
         self._layouts = functools.lru_cache(maxsize=1024)(program.layouts)
         dtypes = [to_dtype(node.meta["val"].dtype) for node in (*group.inputs, *group.outputs)]
-        self._function = sn.Function(program.trace, dtypes, to_device(group.device), autotune)
+        self._function = sn.Function(program.trace, dtypes, to_device(group.device), autotune, background)
 
     def run(self, sizes: tuple[int, ...], inputs: list[Any]) -> list[torch.Tensor]:
         results = [
@@ -40,14 +40,15 @@ class Region:
             arguments[position] = inputs[position].item()
         stream = 0 if self._gpu is None else torch._C._cuda_getCurrentRawStream(self._gpu)
         try:
-            self._function(sizes, arguments, stream, torch.get_num_threads())
+            if self._function(sizes, arguments, stream, torch.get_num_threads()):
+                return results
         except Unsupported as refusal:
             # A decomposition may take another path for other sizes.
             if not self._fallback:
                 raise FallbackError(
                     f"a region would run in ATen for the sizes {sizes}, as {refusal}"
                 ) from None
-            self._program.run_in_aten(sizes, inputs, results)
+        self._program.run_in_aten(sizes, inputs, results)
         return results
 
 
@@ -56,6 +57,7 @@ class _Program:
 
     def __init__(self, group: Group) -> None:
         self._group = group
+        self._last_reader = {operand: node for node in group.nodes for operand in node.all_input_nodes}
 
     def layouts(self, sizes: Sequence[int]) -> list[Layout]:
         symbols = self._symbols(sizes)
@@ -116,6 +118,10 @@ class _Program:
             )
             if node in targets:
                 store(targets[node], values[node])
+            # ATen's intermediates take memory.
+            for operand in node.all_input_nodes:
+                if self._last_reader[operand] is node:
+                    values.pop(operand, None)
 
     def _symbols(self, sizes: Sequence[int]) -> _symbols.Values:
         return dict(zip(self._group.symbols, sizes, strict=True))
