@@ -186,7 +186,8 @@ class Fuser {
     std::vector<Cut> cuts;
     for (const Member& member : group.members)
       for (const auto& [source, refusal] : roots_[member.node].refusals)
-        if (leader(source) != leader(member.node) && std::ranges::find(cuts, source, &Cut::source) == cuts.end())
+        if (leader(source) != leader(member.node) &&
+            std::ranges::find(cuts, source, &Cut::source) == cuts.end())
           cuts.push_back({source, placements_[source].why, refusal});
     return cuts;
   }
@@ -198,15 +199,19 @@ class Fuser {
     Kernel buffers({});
     PlacedCall placed{node.call, {}};
     for (const Binding& binding : node.call->bindings) {
-      const auto is_own = [&](const Member& member) { return graph_[member.node].number + 1 == std::ssize(placed.places); };
-      auto& place = placed.places.emplace_back(PlacedCall::Place{.value = {binding.dtype.value_or(DType::int64)}});
+      const auto is_own = [&](const Member& member) {
+        return graph_[member.node].number + 1 == std::ssize(placed.places);
+      };
+      auto& place =
+          placed.places.emplace_back(PlacedCall::Place{.value = {binding.dtype.value_or(DType::int64)}});
       if (binding.operand >= 0) {
         const Access& access = node.operands[first_operand_of_call(node) + binding.operand];
         const Node& source = graph_[access.node];
         place.value.dtype = source.dtype;
         if (source.kind == NodeKind::constant) place.value.bits = source.number;
         if (source.kind == NodeKind::scalar) place.slot = static_cast<int>(source.number);
-        if (!source.is_formula()) std::tie(place.buffer, place.offset) = std::pair(graph_.home(access.node), access.offset);
+        if (!source.is_formula())
+          std::tie(place.buffer, place.offset) = std::pair(graph_.home(access.node), access.offset);
       } else if (binding.kind == Binding::Kind::output && product(binding.shape) > 0) {
         const auto own = std::ranges::find_if(group.members, is_own);
         place.buffer = own != group.members.end() ? own->node : buffer_ids++;
@@ -250,7 +255,8 @@ class Fuser {
 Fusion fuse(const Graph& graph, const Machine& machine, bool enabled) {
   Fusion fusion = Fuser(graph, machine, enabled).run();
   // A root that is read only through pieces of a join that nothing reaches leaves a kernel with no stores.
-  std::erase_if(fusion.kernels, [](const FusedKernel& fused) { return fused.kernel.stores.empty() && !fused.call; });
+  std::erase_if(fusion.kernels,
+                [](const FusedKernel& fused) { return fused.kernel.stores.empty() && !fused.call; });
   return fusion;
 }
 

@@ -36,7 +36,7 @@ void serialise(const Node& node, Sink&& put) {
       static_cast<int>(node.combiner) << 18 | node.alignment << 22);
   put(node.number);
   put(std::ssize(node.extents) | std::ssize(node.indexed) << 8 | std::ssize(node.operands) << 16 |
- std::ssize(node.ends) << 40);
+      std::ssize(node.ends) << 40);
   for (const std::int64_t extent : node.extents) put(extent);
   for (const std::int64_t end : node.ends) put(end);
   if (node.function) put(node.function->id);
@@ -159,7 +159,8 @@ void Graph::read_through_writes(Node& node) const {
   const bool needs_array = node.kind == NodeKind::write || node.kind == NodeKind::gather;
   for (std::size_t k = needs_array ? 1 : 0; k < node.operands.size(); ++k) {
     const Node* write = &nodes_[node.operands[k].node];
-    for (int step = 0; step < writes_searched && write->kind == NodeKind::write && !write->scatters() && !write->call;
+    for (int step = 0;
+         step < writes_searched && write->kind == NodeKind::write && !write->scatters() && !write->call;
          ++step) {
       const Region read = node.region(k), written = write->region(0);
       if (auto strides = strides_within(read, written))
@@ -204,7 +205,8 @@ NodeId Graph::add_call(Node result) {
     if (binding.kind != Binding::Kind::input || binding.operand < 0) continue;
     Access& access = result.operands[first_operand_of_call(result) + binding.operand];
     if (const Node& source = nodes_[access.node]; source.is_formula())
-      access.node = add({.kind = NodeKind::map, .dtype = source.dtype, .op = Op::cast, .operands = {{access.node}}});
+      access.node =
+          add({.kind = NodeKind::map, .dtype = source.dtype, .op = Op::cast, .operands = {{access.node}}});
   }
   return append(std::move(result));
 }
@@ -215,7 +217,11 @@ void Graph::choose_functions(bool takes_cuda) {
     if (takes_cuda) {
       node.operands.pop_back();
     } else {
-      node = {.kind = NodeKind::map, .dtype = node.dtype, .op = Op::cast, .extents = node.extents, .operands = {node.operands.back()}};
+      node = {.kind = NodeKind::map,
+              .dtype = node.dtype,
+              .op = Op::cast,
+              .extents = node.extents,
+              .operands = {node.operands.back()}};
     }
   }
 }

@@ -66,8 +66,8 @@ enum class NodeKind : std::uint8_t {
   scatter,  // such a write into a copy, which `Graph::add_scatter` makes
   // The host's `function` of all operands but the last, which is the same value for devices that lack it.
   function,
-  call,  // result `number` of `call`. A write may be one too, and then has its array before the call's
-         // operands
+  // Result `number` of `call`. A write may be one too, and then has its array before the call's operands.
+  call,
 };
 
 struct HostCall;
@@ -82,7 +82,7 @@ struct Node {
   std::int64_t number = 0;
   Extents extents = {};  // none is zero
   std::vector<Access> operands = {};
-  std::vector<std::int64_t> ends = {};
+  std::vector<std::int64_t> ends = {};    // of the pieces of a join; for a call, the lengths of its operands
   std::vector<IndexedAxis> indexed = {};  // the last operands are their indices
   std::shared_ptr<const HostCall> call = {};
   std::shared_ptr<const HostFunction> function = {};

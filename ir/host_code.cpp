@@ -27,7 +27,8 @@ const Binding& find(const detail::KernelCall& call, std::string_view name) {
 const Binding& find_tensor(const detail::KernelCall& call, std::string_view name) {
   const Binding& binding = find(call, name);
   if (!binding.is_tensor())
-    refuse<ValueError>(call, "{} is {}", name, binding.kind == Binding::Kind::absent ? "absent" : "no tensor");
+    refuse<ValueError>(call, "{} is {}", name,
+                       binding.kind == Binding::Kind::absent ? "absent" : "no tensor");
   return binding;
 }
 
@@ -55,9 +56,9 @@ void detail::KernelCall::append_to(Key& key) const {
   for (const Binding& binding : bindings) {
     const int kinds = static_cast<int>(binding.kind) | int{binding.is_in_memory} << 4 |
                       static_cast<int>(binding.given) << 8 | static_cast<int>(binding.constant.dtype) << 16;
-    key.insert(key.end(), {kinds, binding.dtype ? static_cast<int>(*binding.dtype) : -1, binding.operand,
-                           binding.word, static_cast<std::int64_t>(binding.constant.bits),
-                           std::ssize(binding.shape)});
+    key.insert(key.end(),
+               {kinds, binding.dtype ? static_cast<int>(*binding.dtype) : -1, binding.operand, binding.word,
+                static_cast<std::int64_t>(binding.constant.bits), std::ssize(binding.shape)});
     key.insert(key.end(), binding.shape.begin(), binding.shape.end());
   }
 }
@@ -96,10 +97,11 @@ std::int64_t CpuTask::count() const {
 void* CpuTask::address(std::string_view name, std::optional<DType> dtype, bool writes) const {
   if (!has(name)) return nullptr;
   const Binding& binding = find_tensor(*call_, name);
-  if (writes && !binding.is_written()) refuse<ValueError>(*call_, "{} is an input, so it cannot be written", name);
+  if (writes && !binding.is_written())
+    refuse<ValueError>(*call_, "{} is an input, so it cannot be written", name);
   if (dtype && dtype != binding.dtype)
-    refuse<DTypeError>(*call_, "{} has dtype {}, but is accessed as {}", name, to_string(binding.dtype.value()),
-                       to_string(*dtype));
+    refuse<DTypeError>(*call_, "{} has dtype {}, but is accessed as {}", name,
+                       to_string(binding.dtype.value()), to_string(*dtype));
   return std::bit_cast<void*>(words_[binding.word]);
 }
 

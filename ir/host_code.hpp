@@ -71,9 +71,9 @@ struct HostCall : detail::KernelCall {
   std::function<Scalar(std::size_t parameter, const KernelArguments&)> scalar_of = {};
 };
 
-// One configuration of a call, for one kind of device. Its sizes are its last argument words, so that many calls
-// share it, and its shapes say only their ranks. On a CPU those words are the number of tasks and the tensors'
-// extents; on a GPU, the second and third extents of the grid and the bytes of shared memory.
+// One configuration of a call, for one kind of device. Its sizes are its last argument words, so that many
+// calls share it, and its shapes say only their ranks. On a CPU those words are the number of tasks and the
+// tensors' extents; on a GPU, the second and third extents of the grid and the bytes of shared memory.
 struct HostKernel : detail::KernelCall {
   int first_size_word = 0;
   std::array<int, 3> block = {1, 1, 1};

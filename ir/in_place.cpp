@@ -35,7 +35,8 @@ void Graph::compute_results_in_place() {
     return nodes_[id].is_plain_copy(nodes_[source].dtype, elements(source)) ? source : -1;
   };
   const auto is_movable = [&](NodeId id) {
-    return id >= 0 && nodes_[id].is_computed() && !nodes_[id].call && !is_spoken_for[id] && !lies_in_input(id);
+    return id >= 0 && nodes_[id].is_computed() && !nodes_[id].call && !is_spoken_for[id] &&
+           !lies_in_input(id);
   };
 
   for (NodeId& output : outputs) {

@@ -84,9 +84,8 @@ class RootChooser {
     for (NodeId id = graph_.size(); id-- > 0;) {
       if (uses_[id].count == 0 && !uses_[id].stored) continue;
       const Node& node = graph_[id];
-      const bool feeds_reduction =
-          node.reduced_points() > 1 ||
-          (is_pointwise(node) && uses_[id].all_feed_reductions && !uses_[id].stored);
+      const bool feeds_reduction = node.reduced_points() > 1 ||
+                                   (is_pointwise(node) && uses_[id].all_feed_reductions && !uses_[id].stored);
       for (std::size_t k = 0; k < node.operands.size(); ++k) {
         if (repeats_earlier(node, k)) continue;
         const NodeId source = node.operands[k].node;
@@ -114,7 +113,8 @@ class RootChooser {
         cone_of(id).size * static_cast<double>(node.reduced_points()) > max_cone_size)
       return place_root(id, {});
     if (!fuse) return place_root(id, "fusion is off");
-    if (keeps_axes || uses_[id].stored || node.kind == NodeKind::scan || node.kind == NodeKind::write || node.call)
+    if (keeps_axes || uses_[id].stored || node.kind == NodeKind::scan || node.kind == NodeKind::write ||
+        node.call)
       return place_root(id, {});
 
     trim_operands(id);

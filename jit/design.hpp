@@ -32,7 +32,8 @@ struct KernelDesign {
   std::vector<int> buffers;
   std::vector<int> scalars;
   KernelReport report;
-  // For the host's kernel: the bytes by which each buffer's address is moved, and the words after its scalars.
+  // For the host's kernel: the bytes by which each buffer's address is moved, and the words after its
+  // scalars.
   std::vector<std::int64_t> offsets = {};
   std::vector<std::uint64_t> numbers = {};
   std::vector<int> slots = {};  // one for each of those, once memory is laid out

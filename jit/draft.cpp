@@ -26,7 +26,8 @@ constexpr std::size_t tasks_worth_threads = 32;
 
 std::int64_t checked_bytes(std::int64_t elements, DType dtype) {
   if (elements > max_allocation / ir::bytes_of(dtype))
-    throw MemoryError(fmt::format("out of memory: a result has {} elements of {}", elements, ir::info(dtype).name));
+    throw MemoryError(
+        fmt::format("out of memory: a result has {} elements of {}", elements, ir::info(dtype).name));
   return elements * ir::bytes_of(dtype);
 }
 
@@ -122,7 +123,8 @@ Draft::Draft(const ir::Graph& given, int arguments, const Target& target, const 
   tasks.reserve(fusion.kernels.size());
   for (ir::FusedKernel& fused : fusion.kernels) {
     KernelReport report = report_of(graph, fused);
-    fused.call ? add_call(std::move(fused), std::move(report)) : add_task(std::move(fused.kernel), std::move(report));
+    fused.call ? add_call(std::move(fused), std::move(report))
+               : add_task(std::move(fused.kernel), std::move(report));
   }
   // A callback sees the kernels in order.
   if (settings.schedule || tasks.size() < tasks_worth_threads) {
@@ -166,7 +168,8 @@ void Draft::add_call(ir::FusedKernel fused, KernelReport report) {
     if (places[k].buffer < 0) continue;
     const std::int64_t bytes = checked_bytes(product(binding.shape), places[k].value.dtype);
     if (binding.is_written()) report.bytes_written += bytes;
-    (binding.kind == ir::Binding::Kind::output ? arrays_[places[k].buffer].bytes : report.bytes_read) += bytes;
+    (binding.kind == ir::Binding::Kind::output ? arrays_[places[k].buffer].bytes : report.bytes_read) +=
+        bytes;
   }
   const bool has_no_choice = call->definition->configurations.size() < 2;
   tasks.push_back({std::move(fused.kernel), std::move(report), {}, has_no_choice, std::move(fused.call)});
@@ -222,8 +225,9 @@ KernelDesign Draft::launch_of_call(const Task& task, const Chooser& choose) cons
   const std::string text = choose ? choose(report) : "";
   const auto found = is_blank(text) ? texts.begin() : std::ranges::find(texts, words_of(text), words_of);
   if (found == texts.end())
-    throw ValueError(fmt::format(R"(schedule "{}" is refused for the custom kernel {}: it must be one of "{}")", text,
-                                 report.operators.front(), fmt::join(texts, R"(", ")")));
+    throw ValueError(
+        fmt::format(R"(schedule "{}" is refused for the custom kernel {}: it must be one of "{}")", text,
+                    report.operators.front(), fmt::join(texts, R"(", ")")));
   return design_launch(placed, found - texts.begin(), target, std::move(report));
 }
 

@@ -20,8 +20,9 @@ class Launcher {
   Launcher(const ir::PlacedCall& placed, std::size_t configuration) : placed_(placed), kernel_{*placed.call} {
     if (definition().configurations.empty()) return;
     for (const auto& [name, value] : definition().configurations[configuration])
-      kernel_.bindings.push_back(
-          {.name = name, .kind = Binding::Kind::constant, .constant = ir::Scalar::of_int(DType::int64, value)});
+      kernel_.bindings.push_back({.name = name,
+                                  .kind = Binding::Kind::constant,
+                                  .constant = ir::Scalar::of_int(DType::int64, value)});
   }
 
   KernelDesign run(bool takes_cuda) && {
@@ -51,7 +52,8 @@ class Launcher {
       for (std::size_t k = 0; k < placed_.places.size(); ++k) {
         Binding& binding = kernel_.bindings[k];
         const int word = words();
-        if (binding.word < 0 && (binding.is_tensor() || binding.kind == Binding::Kind::scalar)) bind(k, binding);
+        if (binding.word < 0 && (binding.is_tensor() || binding.kind == Binding::Kind::scalar))
+          bind(k, binding);
         if (words() > word) binding.word = word;
       }
     };
@@ -70,7 +72,8 @@ class Launcher {
       design_.numbers.push_back((follows_sizes ? value_of(k) : placed_.places[k].value).bits);
     });
     for (std::size_t k = 0; k < placed_.places.size(); ++k)
-      if (kernel_.bindings[k].kind == Binding::Kind::scalar) kernel_.bindings[k].given = placed_.places[k].value.dtype;
+      if (kernel_.bindings[k].kind == Binding::Kind::scalar)
+        kernel_.bindings[k].given = placed_.places[k].value.dtype;
   }
 
   ir::Scalar value_of(std::size_t parameter) const { return placed_.call->scalar_of(parameter, arguments()); }
@@ -89,10 +92,11 @@ class Launcher {
   void launch_on_gpu() {
     if (definition().cuda.empty()) throw DeviceError(definition().name + ": the kernel has no CUDA source");
     const CudaLaunch launch = definition().launch(arguments());
-    const auto grid = checked("grid", launch.grid, 0, max_grid), block = checked("block", launch.block, 1, max_block);
+    const auto grid = checked("grid", launch.grid, 0, max_grid),
+               block = checked("block", launch.block, 1, max_block);
     if (product(block) > max_threads)
-      throw ValueError(fmt::format("{}: a block may have {} threads, but its extents are {}", definition().name,
-                                   max_threads, to_string(launch.block)));
+      throw ValueError(fmt::format("{}: a block may have {} threads, but its extents are {}",
+                                   definition().name, max_threads, to_string(launch.block)));
     if (launch.shared_bytes < 0 || launch.shared_bytes > max_shared_bytes)
       throw ValueError(fmt::format("{}: no GPU has {} bytes of shared memory for a block", definition().name,
                                    std::int64_t{launch.shared_bytes}));
@@ -104,8 +108,11 @@ class Launcher {
 
   std::array<std::int64_t, 3> checked(std::string_view what, const Dims& extents, std::int64_t least,
                                       const std::array<std::int64_t, 3>& most) const {
-    const auto fits = [&](std::int64_t extent, std::int64_t limit) { return least <= extent && extent <= limit; };
-    if (extents.empty() || extents.size() > 3 || !std::equal(extents.begin(), extents.end(), most.begin(), fits))
+    const auto fits = [&](std::int64_t extent, std::int64_t limit) {
+      return least <= extent && extent <= limit;
+    };
+    if (extents.empty() || extents.size() > 3 ||
+        !std::equal(extents.begin(), extents.end(), most.begin(), fits))
       throw ValueError(fmt::format("{}: a {} has one to three extents, from {} up to {}, but this one is {}",
                                    definition().name, what, least, most, to_string(extents)));
     std::array<std::int64_t, 3> all{1, 1, 1};

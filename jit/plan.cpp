@@ -59,7 +59,7 @@ Script Plan::compile(Draft& draft, const Workers& workers) const {
 
 // Other threads wait for the first, so that every run gives the same bits and none disturbs the timing.
 const Script& Plan::tuned(Queue& queue, const Words& words, const Workers& workers,
-                                const TrialLog& trial_log) const {
+                          const TrialLog& trial_log) const {
   auto& [is_done, mutex, draft, script] = *tuning_;
   if (is_done.load(std::memory_order_acquire)) return script;
   if (queue.is_capturing()) return usual_;

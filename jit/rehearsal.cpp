@@ -88,7 +88,8 @@ std::byte* Rehearsal::copy_argument(int buffer, const std::byte* original, std::
 }
 
 void Rehearsal::back_up(std::byte* address, std::int64_t bytes) {
-  queue_.copy(backups_.emplace_back(Backup{address, bytes, queue_.allocate(bytes)}).copy.get(), address, bytes);
+  queue_.copy(backups_.emplace_back(Backup{address, bytes, queue_.allocate(bytes)}).copy.get(), address,
+              bytes);
 }
 
 double Rehearsal::time(const Launches& launches, std::span<const Binary> binaries, int repeats) {

@@ -174,7 +174,8 @@ std::vector<Trial> tune(Draft& draft, Queue& queue, std::span<const std::uint64_
   // The layers of a network repeat their kernels. The text of a default says what the axes are.
   std::map<std::pair<Key, std::string>, std::optional<std::string>> choices;
   const auto choice_for = [&](const Task& task) -> std::optional<std::string>& {
-    const auto [choice, is_new] = choices.try_emplace({signature_of(task, task.launches), draft.usual_schedule(task)});
+    const auto [choice, is_new] =
+        choices.try_emplace({signature_of(task, task.launches), draft.usual_schedule(task)});
     if (is_new) choice->second = stored.find(task);
     return choice->second;
   };

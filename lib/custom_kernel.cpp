@@ -57,27 +57,32 @@ class Binder {
     check_count(given.size());
     auto next = given.begin();
     for (const auto& parameter : definition_.parameters) {
-      std::optional<Tensor>& argument = arguments.emplace_back(is_given_by_caller(parameter) ? *next++ : std::nullopt);
+      std::optional<Tensor>& argument =
+          arguments.emplace_back(is_given_by_caller(parameter) ? *next++ : std::nullopt);
       std::visit([&](const auto& each) { call.bindings.push_back(bind(each, argument)); }, parameter);
     }
     for (std::size_t k = 0; k < arguments.size(); ++k)
-      if (const auto* output = std::get_if<param::Output>(&definition_.parameters[k])) describe(*output, call.bindings[k]);
+      if (const auto* output = std::get_if<param::Output>(&definition_.parameters[k]))
+        describe(*output, call.bindings[k]);
   }
 
   ir::HostCall call;
   Arguments arguments;  // for each parameter
 
  private:
-  std::string label(const std::string& name) const { return fmt::format("{}, argument {}", definition_.name, name); }
+  std::string label(const std::string& name) const {
+    return fmt::format("{}, argument {}", definition_.name, name);
+  }
 
   void check_count(std::size_t count) const {
     std::vector<std::string_view> names;
     for (const auto& parameter : definition_.parameters)
       if (is_given_by_caller(parameter))
-        names.push_back(std::visit([](const auto& each) -> std::string_view { return each.name; }, parameter));
+        names.push_back(
+            std::visit([](const auto& each) -> std::string_view { return each.name; }, parameter));
     if (names.size() != count)
-      throw ValueError(fmt::format("{}: takes {} arguments ({}), but was given {}", definition_.name, names.size(),
-                                   fmt::join(names, ", "), count));
+      throw ValueError(fmt::format("{}: takes {} arguments ({}), but was given {}", definition_.name,
+                                   names.size(), fmt::join(names, ", "), count));
   }
 
   const Tensor& present(const std::string& name, const std::optional<Tensor>& argument) const {
@@ -143,9 +148,10 @@ void for_each_constant(const KernelDefinition& definition, Arguments& arguments,
 
 CustomKernel::CustomKernel(KernelDefinition definition) {
   lib::check_definition(definition);
-  auto impl = std::make_shared<CustomKernelImpl>(
-      CustomKernelImpl{std::make_shared<const KernelDefinition>(std::move(definition)), ir::new_definition_id()});
-  impl->traced = [&kernel = *impl](Arguments arguments, const std::vector<std::pair<DType, std::uint64_t>>& constants) {
+  auto impl = std::make_shared<CustomKernelImpl>(CustomKernelImpl{
+      std::make_shared<const KernelDefinition>(std::move(definition)), ir::new_definition_id()});
+  impl->traced = [&kernel = *impl](Arguments arguments,
+                                   const std::vector<std::pair<DType, std::uint64_t>>& constants) {
     auto next = constants.begin();
     for_each_constant(*kernel.definition, arguments, [&](std::optional<Tensor>& argument) {
       argument = lib::literal(std::make_from_tuple<ir::Scalar>(*next++));
@@ -164,7 +170,8 @@ const KernelDefinition& CustomKernel::definition() const {
 std::vector<Tensor> CustomKernel::operator()(const Arguments& arguments) const {
   const KernelDefinition& own = definition();
   Binder bound(*impl_, arguments);
-  if (lib::Trace::current() != nullptr || std::ranges::count(bound.call.bindings, Kind::update, &Binding::kind) == 0)
+  if (lib::Trace::current() != nullptr ||
+      std::ranges::count(bound.call.bindings, Kind::update, &Binding::kind) == 0)
     return lib::call_kernel(std::move(bound.call), std::move(bound.arguments));
 
   Arguments others = arguments;

@@ -11,8 +11,8 @@ struct CustomKernelImpl {
 
   std::shared_ptr<const KernelDefinition> definition;
   std::int64_t id;
-  // Writes take a trace, so a call that has any goes through this. It takes the constants apart from the rest,
-  // as their dtypes and bits.
+  // Writes take a trace, so a call that has any goes through this. It takes the constants apart from the
+  // rest, as their dtypes and bits.
   Function<std::vector<Tensor>(Arguments, std::vector<std::pair<DType, std::uint64_t>>)> traced = {};
 };
 

@@ -41,8 +41,8 @@ std::vector<Cut> possible_cuts(const std::vector<Statement>& statements) {
     fingerprint = 2 * fingerprint + mix(mix(static_cast<int>(node.kind) + 1, static_cast<int>(node.op)),
                                         static_cast<int>(node.dtype));
     // The results of one call come from one launch.
-    const bool splits_call = node.call && i + 1 < std::ssize(statements) &&
-                             statements[i + 1].expression->node.call == node.call;
+    const bool splits_call =
+        node.call && i + 1 < std::ssize(statements) && statements[i + 1].expression->node.call == node.call;
     cuts.push_back({splits_call ? std::numeric_limits<double>::infinity() : live, fingerprint, i + 1});
   }
   return cuts;

@@ -21,34 +21,41 @@ void check_identifier(std::string_view owner, std::string_view name) {
   const auto may_occur = [&](char c) {
     return is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
   };
-  if (name.empty() || is_digit(name.front()) || !std::ranges::all_of(name, may_occur) || name.starts_with("sinter_"))
-    throw ValueError(fmt::format(
-        "{}: a name must be a C++ identifier that does not start with sinter_, but one is \"{}\"", owner, name));
+  if (name.empty() || is_digit(name.front()) || !std::ranges::all_of(name, may_occur) ||
+      name.starts_with("sinter_"))
+    throw ValueError(
+        fmt::format("{}: a name must be a C++ identifier that does not start with sinter_, but one is \"{}\"",
+                    owner, name));
 }
 
 void check_count(std::string_view owner, std::size_t parameters) {
   if (parameters > max_parameters)
-    throw ValueError(fmt::format("{}: there may be {} parameters, but there are {}", owner, max_parameters, parameters));
+    throw ValueError(
+        fmt::format("{}: there may be {} parameters, but there are {}", owner, max_parameters, parameters));
 }
 
 void check_number_type(std::string_view owner, DType dtype) {
   ir::check_dtype(owner, dtype);
   if (ir::is_narrow_float(dtype))
-    throw DTypeError(fmt::format("{}: numbers are not passed as {}; declare float32", owner, to_string(dtype)));
+    throw DTypeError(
+        fmt::format("{}: numbers are not passed as {}; declare float32", owner, to_string(dtype)));
 }
 
 class KernelChecker {
  public:
-  explicit KernelChecker(const KernelDefinition& definition) : definition_(definition), owner_(definition.name) {}
+  explicit KernelChecker(const KernelDefinition& definition)
+      : definition_(definition), owner_(definition.name) {}
 
   void run() {
     check_identifier("CustomKernel", owner_);
     check_count(owner_, definition_.parameters.size());
-    for (const auto& parameter : definition_.parameters) std::visit([this](const auto& p) { declare(p); }, parameter);
+    for (const auto& parameter : definition_.parameters)
+      std::visit([this](const auto& p) { declare(p); }, parameter);
     for (const auto& parameter : definition_.parameters)
       if (const auto* output = std::get_if<param::Output>(&parameter)) check(*output);
     require(writes_, "it has no output and updates nothing, so it would never run");
-    require(definition_.cpu || !definition_.cuda.empty(), "it needs CUDA source, a function for the CPU, or both");
+    require(definition_.cpu || !definition_.cuda.empty(),
+            "it needs CUDA source, a function for the CPU, or both");
     require(definition_.cuda.empty() || definition_.launch, "CUDA source needs a launch");
     check_configurations();
   }
@@ -76,8 +83,9 @@ class KernelChecker {
   }
 
   void check(const param::Output& output) const {
-    require(output.like.empty() ? output.dtype && output.shape : tensors_.contains(output.like),
-            fmt::format("output {} needs a dtype and a shape, or to be like an input or an update", output.name));
+    require(
+        output.like.empty() ? output.dtype && output.shape : tensors_.contains(output.like),
+        fmt::format("output {} needs a dtype and a shape, or to be like an input or an update", output.name));
   }
 
   void check_configurations() {

@@ -82,7 +82,9 @@ Program program_after_transfers(std::span<const Ref<Expression>> roots) {
 
 Piece run_all_but_last(Program& program, Device device) {
   std::vector<Statement>& statements = program.statements;
-  const auto has_siblings = [](const Statement& each) { return each.is_computed() && each.expression->siblings; };
+  const auto has_siblings = [](const Statement& each) {
+    return each.is_computed() && each.expression->siblings;
+  };
   const bool keeps_state = keep_loop_state(program) || std::ranges::any_of(statements, has_siblings);
   std::vector<int> ends = cut_into_pieces(program);
   // Whoever runs a write keeps no results, so that state must be settled before it.

@@ -66,7 +66,8 @@ class CallBuilder {
 
   const Update* update_of(const Tensor& x) const {
     const Storage* const storage = &Trace::place_of(name_, impl_of(name_, x)).storage;
-    const auto found = std::ranges::find(updates_, storage, [](const Update& u) { return &u.write.storage(); });
+    const auto found =
+        std::ranges::find(updates_, storage, [](const Update& u) { return &u.write.storage(); });
     return found == updates_.end() ? nullptr : &*found;
   }
 

@@ -42,8 +42,8 @@ struct Piece {
 
   ir::Graph graph;
   runtime::Words words;
-  std::vector<int> outputs;    // the statement of each of the graph's outputs
-  std::vector<Memory> inputs;  // keeps the words valid
+  std::vector<int> outputs;                                // the statement of each of the graph's outputs
+  std::vector<Memory> inputs;                              // keeps the words valid
   std::vector<std::shared_ptr<const ir::HostCall>> calls;  // keeps the host's functions there for a plan
 };
 

@@ -27,7 +27,8 @@ Tensor ScalarFunction::operator()(const std::vector<Tensor>& operands) const {
   if (!impl_) throw ValueError("ScalarFunction: it holds nothing, as it was moved from");
   const auto& [name, parameters, result, cuda, elsewhere] = impl_->definition;
   if (operands.size() != parameters.size())
-    throw ValueError(fmt::format("{}: takes {} operands, but was given {}", name, parameters.size(), operands.size()));
+    throw ValueError(
+        fmt::format("{}: takes {} operands, but was given {}", name, parameters.size(), operands.size()));
 
   const auto converted = [&owner = name](std::string_view what, const Tensor& x, DType dtype) {
     lib::check_tensor(owner, x);
@@ -40,8 +41,10 @@ Tensor ScalarFunction::operator()(const std::vector<Tensor>& operands) const {
   for (std::size_t k = 0; k < operands.size(); ++k)
     arguments.push_back(converted(fmt::format("operand {}", k), operands[k], parameters[k]));
   const Shape shape = lib::common_shape(name, arguments);
-  arguments.push_back(lib::stretch(name, converted("what `elsewhere` gives", elsewhere(arguments), result), shape));
-  return lib::map(name, {.kind = ir::NodeKind::function, .dtype = result, .function = impl_->function}, arguments);
+  arguments.push_back(
+      lib::stretch(name, converted("what `elsewhere` gives", elsewhere(arguments), result), shape));
+  return lib::map(name, {.kind = ir::NodeKind::function, .dtype = result, .function = impl_->function},
+                  arguments);
 }
 
 }  // namespace sinter

@@ -7,13 +7,17 @@
 namespace sinter::lib {
 
 void check_target(Name name, TensorImpl& target) {
-  const auto refuse = [&](std::string_view why) { throw ValueError(fmt::format("{}: the target{}", name, why)); };
+  const auto refuse = [&](std::string_view why) {
+    throw ValueError(fmt::format("{}: the target{}", name, why));
+  };
   if (target.read_only == ReadOnly::const_memory)
     refuse(" was borrowed through a pointer to const, so it is never written");
   if (target.read_only == ReadOnly::rearranged)
     refuse(
-        " is not a view, but a copy made by concat, stack, tile, pad, a gather or a reshape that no strides can "
-        "express, so its operands would not see the write; to write at indices use index_put, and for a tensor "
+        " is not a view, but a copy made by concat, stack, tile, pad, a gather or a reshape that no strides "
+        "can "
+        "express, so its operands would not see the write; to write at indices use index_put, and for a "
+        "tensor "
         "of its own, astype");
   if (!target.storage().device) refuse(" is a number, which has no memory");
   if (overlaps_itself(target.shape, target.strides))

@@ -8,7 +8,7 @@ namespace {
 class HostProgram final : public Program {
  public:
   explicit HostProgram(ir::HostKernel kernel)
- : kernel_(std::move(kernel)), definition_(std::exchange(kernel_.definition, nullptr)) {}
+      : kernel_(std::move(kernel)), definition_(std::exchange(kernel_.definition, nullptr)) {}
 
   runtime::Fault run(std::span<const std::uint64_t> words, std::int64_t begin,
                      std::int64_t end) const override {

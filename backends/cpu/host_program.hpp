@@ -6,7 +6,8 @@
 
 namespace sinter::cpu {
 
-// Caches may keep it for longer than a plugin's code is there, so whoever launches it must hold the definition.
+// Caches may keep it for longer than a plugin's code is there, so whoever launches it must hold the
+// definition.
 std::shared_ptr<const runtime::Executable> host_program(ir::HostKernel kernel);
 
 }  // namespace sinter::cpu

@@ -85,7 +85,8 @@ struct Nvrtc {
 
   // NVRTC opens these by their bare name, which fails off the library path unless they are open already.
   void open_builtins() const {
-    dlopen((folder() / fmt::format("libnvrtc-builtins.so.{}.{}", major, minor)).c_str(), RTLD_NOW | RTLD_LOCAL);
+    dlopen((folder() / fmt::format("libnvrtc-builtins.so.{}.{}", major, minor)).c_str(),
+           RTLD_NOW | RTLD_LOCAL);
   }
 
   void check(nvrtcResult result) const {
@@ -155,7 +156,8 @@ void run_on_large_stack(std::function<void()> task) {
 }
 
 // The "sm" kind of architecture gives machine code, and the "compute" kind stops at PTX.
-Program compile(const std::string& source, std::string_view kind, int architecture, const Authorship& authorship) {
+Program compile(const std::string& source, std::string_view kind, int architecture,
+                const Authorship& authorship) {
   require_compiler_support(architecture);
   const Nvrtc& api = nvrtc();
   nvrtcProgram created = nullptr;
@@ -165,14 +167,15 @@ Program compile(const std::string& source, std::string_view kind, int architectu
   std::vector<std::string> texts = options_for(authorship);
   texts.push_back(fmt::format("--gpu-architecture={}_{}", kind, architecture));
   std::vector<const char*> options;
-  std::ranges::transform(texts, std::back_inserter(options), [](const std::string& text) { return text.c_str(); });
+  std::ranges::transform(texts, std::back_inserter(options),
+                         [](const std::string& text) { return text.c_str(); });
   nvrtcResult result = NVRTC_SUCCESS;
   run_on_large_stack(
       [&] { result = api.nvrtcCompileProgram(created, static_cast<int>(options.size()), options.data()); });
   if (result == NVRTC_SUCCESS) return program;
-  const std::string failure =
-      fmt::format("NVRTC could not compile a kernel for sm_{} ({}):\n{}", architecture, api.nvrtcGetErrorString(result),
-                  without_terminator(read(created, api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog)));
+  const std::string failure = fmt::format(
+      "NVRTC could not compile a kernel for sm_{} ({}):\n{}", architecture, api.nvrtcGetErrorString(result),
+      without_terminator(read(created, api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog)));
   if (authorship.host != Authorship::Host::none) throw CompileError(failure);
   internal_error(failure);
 }

@@ -18,8 +18,8 @@ std::string compiler_build();
 // Throws DeviceError unless NVRTC can compile for the architecture.
 void require_compiler_support(int architecture);
 
-// How much of a source the host wrote. If any, a failure is a CompileError; if all, it gets the toolkit's headers
-// and NVRTC's usual arithmetic.
+// How much of a source the host wrote. If any, a failure is a CompileError; if all, it gets the toolkit's
+// headers and NVRTC's usual arithmetic.
 struct Authorship {
   enum class Host : std::uint8_t { none, functions, all };
 

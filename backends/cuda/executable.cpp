@@ -30,11 +30,13 @@ void Executable::launch(Gpu& gpu, CUstream stream, Capture* capture, std::span<c
   early_start.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
   early_start.value.programmaticStreamSerializationAllowed = 1;
   const bool starts_early = capture == nullptr && gpu.info().architecture >= 90 && !image_.is_custom;
-  CUlaunchConfig config{static_cast<unsigned>(blocks), 1, 1, 1, 1, 1, 0, stream, &early_start, starts_early ? 1U : 0U};
+  CUlaunchConfig config{static_cast<unsigned>(blocks), 1, 1, 1, 1, 1, 0, stream, &early_start,
+                        starts_early ? 1U : 0U};
   std::tie(config.blockDimX, config.blockDimY, config.blockDimZ) = std::tuple_cat(image_.block);
   if (image_.is_custom) {
     const std::span sizes = words.subspan(image_.words);
-    std::tie(config.gridDimY, config.gridDimZ, config.sharedMemBytes) = std::tie(sizes[0], sizes[1], sizes[2]);
+    std::tie(config.gridDimY, config.gridDimZ, config.sharedMemBytes) =
+        std::tie(sizes[0], sizes[1], sizes[2]);
   }
   driver().cuLaunchKernelEx(&config, function_on(gpu, capture, static_cast<int>(config.sharedMemBytes)),
                             parameters.data(), nullptr);
@@ -46,7 +48,8 @@ CUfunction Executable::function_on(Gpu& gpu, Capture* capture, int shared_bytes)
   if (loaded == loaded_.end()) loaded = loaded_.insert(loaded, load(gpu));
   if (capture != nullptr) capture->keep(loaded->module);
   if (shared_bytes > loaded->shared_bytes) {
-    driver().cuFuncSetAttribute(loaded->function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_bytes);
+    driver().cuFuncSetAttribute(loaded->function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                shared_bytes);
     loaded->shared_bytes = shared_bytes;
   }
   return loaded->function;

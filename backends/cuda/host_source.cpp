@@ -58,8 +58,8 @@ std::string pointer(const Binding& binding) {
   const std::string word = binding.word < 0 ? "0" : fmt::format("sinter_word{}", binding.word);
   const std::string_view qualifier = binding.kind == Binding::Kind::input ? "const " : "";
   const std::string_view type = native_type(*binding.dtype);
-  return type.empty() ? fmt::format("sinter_pointer<{0}, {1}void>{{({1}void*){2}}}", ir::bytes_of(*binding.dtype),
-                                    qualifier, word)
+  return type.empty() ? fmt::format("sinter_pointer<{0}, {1}void>{{({1}void*){2}}}",
+                                    ir::bytes_of(*binding.dtype), qualifier, word)
                       : fmt::format("({}{}*){}", qualifier, type, word);
 }
 
@@ -71,7 +71,8 @@ std::string scalar(const Binding& binding) {
 
 std::string constant(const Binding& binding) {
   const ir::Scalar value = binding.constant;
-  if (ir::is_float(value.dtype)) return fmt::format("constexpr double {} = {:a};\n", binding.name, value.as_float());
+  if (ir::is_float(value.dtype))
+    return fmt::format("constexpr double {} = {:a};\n", binding.name, value.as_float());
   const bool fits_int = value.cast(DType::int32).as_int() == value.as_int();
   const DType dtype = value.dtype == DType::bool_ ? value.dtype : fits_int ? DType::int32 : DType::int64;
   return fmt::format("constexpr {0} {1} = ({0}){2:#x}ull;\n", native_type(dtype), binding.name,
@@ -89,7 +90,8 @@ std::string print_host_kernel(const ir::HostKernel& kernel) {
   const KernelDefinition& definition = *kernel.definition;
   std::string constants;
   std::vector<std::string> words, arguments;
-  for (int word = 0; word < kernel.first_size_word; ++word) words.push_back(fmt::format("sinter_word{}", word));
+  for (int word = 0; word < kernel.first_size_word; ++word)
+    words.push_back(fmt::format("sinter_word{}", word));
   for (const Binding& binding : kernel.bindings) {
     if (binding.kind == Binding::Kind::constant) {
       constants += constant(binding);
@@ -100,10 +102,11 @@ std::string print_host_kernel(const ir::HostKernel& kernel) {
       arguments.push_back(pointer(binding));
     }
   }
-  const std::string parameters = fmt::format("unsigned long long {}", fmt::join(words, ", unsigned long long "));
+  const std::string parameters =
+      fmt::format("unsigned long long {}", fmt::join(words, ", unsigned long long "));
   const std::string call = fmt::format("__device__ __forceinline__ void sinter_call({})", parameters);
-  return fmt::format("{};\nextern \"C\" __global__ void __launch_bounds__({}) {}({}) {{ sinter_call({}); }}", call,
-                     kernel.block[0] * kernel.block[1] * kernel.block[2], kernel_name, parameters,
+  return fmt::format("{};\nextern \"C\" __global__ void __launch_bounds__({}) {}({}) {{ sinter_call({}); }}",
+                     call, kernel.block[0] * kernel.block[1] * kernel.block[2], kernel_name, parameters,
                      fmt::join(words, ", ")) +
          std::string(preamble) + constants +
          with_own_lines(definition.name, definition.cuda, "the call of " + definition.name) +
@@ -113,8 +116,9 @@ std::string print_host_kernel(const ir::HostKernel& kernel) {
 std::string print_host_functions(const ir::Loops& loops) {
   std::string text;
   for (int number = 0; const auto& function : loops.functions)
-    text += fmt::format("namespace host{} {{\n{}}}\n", number++,
-                        with_own_lines(function->name, function->cuda, "the kernel that calls " + function->name));
+    text += fmt::format(
+        "namespace host{} {{\n{}}}\n", number++,
+        with_own_lines(function->name, function->cuda, "the kernel that calls " + function->name));
   return text;
 }
 

@@ -14,7 +14,7 @@ inline constexpr std::size_t max_parameters = 4096 / sizeof(std::uint64_t);
 struct Image {
   int architecture = 0;  // 90 for sm_90
   int generation = 0;    // of the compiler: 13 for CUDA 13
-  int words = 0;  // that it takes as parameters
+  int words = 0;         // that it takes as parameters
   std::array<int, 3> block = {1, 1, 1};
   int cluster = 1;
   // The host's own kernel, which is launched as ir::HostKernel says.

@@ -38,7 +38,8 @@ class Printer {
     if (can_fault) line("Fault found = {{}};");
     for (id_ = 0; id_ < std::ssize(loops_.instrs); ++id_) values_[id_] = print(loops_.instrs[id_]);
     if (can_fault) line("if (found.kind != 0) {}(fault, found);", prelude_.function("report"));
-    return fmt::format("{}{}\n{} {{\n{}}}\n", prelude_.text(), print_host_functions(loops_), signature(can_fault), body_);
+    return fmt::format("{}{}\n{} {{\n{}}}\n", prelude_.text(), print_host_functions(loops_),
+                       signature(can_fault), body_);
   }
 
  private:
@@ -109,8 +110,10 @@ class Printer {
     Lanes operands(instr().operands.size());
     return each_lane([&](int lane) {
       for (int i = 0; i < std::ssize(operands); ++i)
-        operands[i] = fmt::format("{}({})", type_name(loops_.instrs[instr().operands[i]].type.dtype), operand(i, lane));
-      return define(lane, fmt::format("{}({})", host_function_name(loops_, instr().immediate), fmt::join(operands, ", ")));
+        operands[i] =
+            fmt::format("{}({})", type_name(loops_.instrs[instr().operands[i]].type.dtype), operand(i, lane));
+      return define(lane, fmt::format("{}({})", host_function_name(loops_, instr().immediate),
+                                      fmt::join(operands, ", ")));
     });
   }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 // IWYU pragma: begin_exports
+#include <sinter/background.hpp>
 #include <sinter/context.hpp>
 #include <sinter/create.hpp>
 #include <sinter/custom.hpp>

@@ -84,9 +84,12 @@ Expr Evaluator::emit(const Value& value, Frame& frame) {
       return {&builder_, builder_.op(value.op, value.dtype, operands)};
     }
     case ValueKind::call: {
-      Instr call{.code = Code::call, .type = {value.dtype}, .immediate = static_cast<std::uint64_t>(value.number)};
-      for (const ValueId id : value.operands) call.type.lanes = std::max(call.type.lanes, builder_.lanes(frame.values[id]));
-      for (const ValueId id : value.operands) call.operands.push_back(builder_.splat(frame.values[id], call.type.lanes).id);
+      Instr call{
+          .code = Code::call, .type = {value.dtype}, .immediate = static_cast<std::uint64_t>(value.number)};
+      for (const ValueId id : value.operands)
+        call.type.lanes = std::max(call.type.lanes, builder_.lanes(frame.values[id]));
+      for (const ValueId id : value.operands)
+        call.operands.push_back(builder_.splat(frame.values[id], call.type.lanes).id);
       return builder_.pure(std::move(call));
     }
     case ValueKind::checked:

@@ -1,7 +1,5 @@
 #include "python/binding/binding.hpp"
 
-#include <sinter/background.hpp>
-
 namespace nb = nanobind;
 
 NB_MODULE(_core, module) {

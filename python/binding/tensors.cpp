@@ -19,7 +19,7 @@ using Table = std::initializer_list<std::pair<const char*, Function>>;
 
 void bind_types(nb::module_& module) {
   nb::enum_<DType> dtypes(module, "DType");
-  for (int number = 0; number <= static_cast<int>(DType::float64); ++number) {
+  for (int number = 0; number <= static_cast<int>(DType::float8_e5m2); ++number) {
     const auto dtype = static_cast<DType>(number);
     dtypes.value(std::string(to_string(dtype)).c_str(), dtype);
   }
@@ -188,6 +188,10 @@ void bind_tensors(nb::module_& module) {
       "matmul",
       [](const Tensor& a, const Tensor& b, std::optional<DType> dtype) { return matmul(a, b, {dtype}); },
       nb::arg(), nb::arg(), nb::arg() = nb::none());
+  module.def("scaled_matmul",
+             [](const Tensor& a, const Tensor& a_scale, const Tensor& b, const Tensor& b_scale) {
+               return scaled_matmul({a, a_scale}, {b, b_scale});
+             });
   module.def("full", [](const Integers& shape, const Tensor& value, DType dtype, Device device) {
     return full(shape, value, dtype, device);
   });

@@ -28,7 +28,8 @@ def launches(function, *arguments):
 def products_in_aten(function, *arguments):
     with torch.autograd.profiler.profile() as profile:
         function(*arguments)
-    return sum(event.name in ("aten::mm", "aten::bmm", "aten::addmm") for event in profile.function_events)
+    products = ("aten::mm", "aten::bmm", "aten::addmm", "aten::_scaled_mm")
+    return sum(event.name in products for event in profile.function_events)
 
 
 def agree(function, make_arguments, **settings):
@@ -144,6 +145,38 @@ def test_a_narrow_product_rounds_its_operands_and_its_result():
 
     signs = torch.tensor([1, -1], dtype=torch.bfloat16).repeat(8, 4)
     agree(function, lambda: [signs.abs(), signs, 2**-10 * (signs < 0).bfloat16()])
+
+
+FLOAT8 = [torch.float8_e4m3fn, torch.float8_e5m2]
+
+
+@pytest.mark.parametrize("dtype", FLOAT8)
+@pytest.mark.parametrize("source", [torch.float64, torch.float32, torch.bfloat16])
+def test_conversions_to_8_bits_overflow_and_round_as_in_eager(device, dtype, source):
+    def function(x, target):
+        return x.to(dtype).float(), target.copy_(x * 2).t().float(), torch.full_like(target, 0.3).float()
+
+    # The last lies just past a tie, but only in float64.
+    magnitudes = [0, 2**-10, 0.3, 448, 464, 466, 57344, 61440, 1e9, torch.inf, torch.nan, 1.0625 + 2**-40]
+    x = torch.tensor([magnitudes, [-each for each in magnitudes]], dtype=source, device=device)
+    got, wanted = (each(x, torch.empty_like(x, dtype=dtype)) for each in (fused(function), function))
+    assert_close(got, wanted, rtol=0, atol=0, equal_nan=True)
+
+
+@pytest.mark.parametrize("out_dtype", [torch.float32, torch.bfloat16, None])
+@pytest.mark.parametrize("dtype", FLOAT8)
+def test_a_scaled_product_takes_in_what_follows(dtype, out_dtype):
+    def function(a, b, scales, bias):
+        product = torch._scaled_mm(a, b.t(), scales[0], scales[1], bias, out_dtype=out_dtype)
+        return product.float().relu()
+
+    a, b = torch.randint(-4, 5, (40, 64)).to(dtype), torch.randint(-4, 5, (48, 64)).to(torch.float8_e4m3fn)
+    bias = None if out_dtype is None else torch.randint(-4, 5, (48,)).to(out_dtype)
+    arguments = a, b, torch.tensor([0.25, 2]), bias
+    compiled = fused(function)
+    assert_close(compiled(*arguments), function(*arguments), rtol=0, atol=0)
+    assert launches(compiled, *arguments) == 1
+    assert products_in_aten(compiled, *arguments) == 0
 
 
 def test_attention_is_not_taken_apart_into_products():

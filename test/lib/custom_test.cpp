@@ -19,7 +19,11 @@ sn::KernelDefinition two_results(std::atomic<int>& runs) {
   return {
       .name = "two_results",
       .parameters = {param::Input{"x", float32}, param::Output{"doubled", "x"},
-                     param::Output{"positive", {}, int32, [](const KernelArguments& call) { return sn::Shape{call.shape("x")[0]}; }}},
+                     param::Output{
+                         "positive",
+                         {},
+                         int32,
+                         [](const KernelArguments& call) { return sn::Shape{call.shape("x")[0]}; }}},
       .cuda = R"(__global__ void two_results(const float* x, float* doubled, int* positive) {
   extern __shared__ int flags[];
   const int column = threadIdx.y, i = blockIdx.z * blockDim.y + column;
@@ -60,7 +64,8 @@ TEST_CASE("a custom kernel is lazy, and what is around it fuses", "[custom]") {
   on_each_device([&](const Place& place) {
     const Tensor x = floats({1, 2, 3, 4, 5, 6}, {2, 3}, place);
     Tensor y;
-    CHECK(cost_of([&] { y = sn::abs(kernel(sn::transpose(x) - 1, nullopt, -2, 2)[0] + 1) * 3; }).launches == 0);
+    CHECK(cost_of([&] { y = sn::abs(kernel(sn::transpose(x) - 1, nullopt, -2, 2)[0] + 1) * 3; }).launches ==
+          0);
     const sn::Explanation plan = sn::explain(y);
     REQUIRE(plan.kernels.size() == 3);
     CHECK(plan.kernels[1].operators == std::vector<std::string>{"polynomial"});
@@ -87,8 +92,9 @@ TEST_CASE("each call in one graph binds its own absent, constant and scalar argu
   with_and_without_jit(calls, [](const Writer& call, const Place& place) {
     for (const double a : {0.5, 10.0}) {
       const Tensors y = call({floats({1, 2, 3}, place), a});
-      const std::vector<Values> wanted{{2, 4, 6},         {4, 8, 12},            {2, 8, 18}, {4, 5, 6},
-                                       {a, 2 * a, 3 * a}, {2 * a, 4 * a, 6 * a}, {6, 9},     {16}};
+      const std::vector<Values> wanted{
+          {2, 4, 6}, {4, 8, 12}, {2, 8, 18}, {4, 5, 6}, {a, 2 * a, 3 * a}, {2 * a, 4 * a, 6 * a},
+          {6, 9},    {16}};
       sn::eval(y);
       for (std::size_t k = 0; k < y.size(); ++k) CHECK(values_of(y[k]) == wanted[k]);
     }
@@ -101,7 +107,8 @@ TEST_CASE("a number may stand for a tensor", "[custom]") {
     const Tensor evaluated = sn::astype(4, float32);
     sn::eval(evaluated);
     CHECK(values_of(kernel(evaluated, 1.0, 2, 2)[0]) == Values{33});
-    CHECK(values_of(sn::jit([&](const Tensor& x) { return kernel(x, nullopt, 2, 2)[0]; })(3.0)) == Values{18});
+    CHECK(values_of(sn::jit([&](const Tensor& x) { return kernel(x, nullopt, 2, 2)[0]; })(3.0)) ==
+          Values{18});
   });
 }
 
@@ -197,7 +204,9 @@ TEST_CASE("an update is ordered with what reads its tensor before and after", "[
 
 TEST_CASE("any view can be updated, and what overlaps it is read as it was", "[custom]") {
   const CustomKernel kernel(accumulate());
-  const auto part = [](const Tensor& x, int first, int end, int step = 1) { return sn::slice(x, 0, first, end, step); };
+  const auto part = [](const Tensor& x, int first, int end, int step = 1) {
+    return sn::slice(x, 0, first, end, step);
+  };
   const Writer writer = [&](const Tensors& x) {
     kernel(part(x[0], 1, 4), part(x[0], 0, 3));
     kernel(part(x[1], 0, 4, 2), part(x[1], 1, 4, 2));
@@ -222,7 +231,8 @@ TEST_CASE("any view can be updated, and what overlaps it is read as it was", "[c
 
 TEST_CASE("a dense argument is updated where it lies", "[custom]") {
   const CustomKernel kernel(accumulate());
-  const auto step = sn::jit([&](const Tensor& cache, const Tensor& row) { kernel(sn::slice(cache, 0, 3, 4), row); });
+  const auto step =
+      sn::jit([&](const Tensor& cache, const Tensor& row) { kernel(sn::slice(cache, 0, 3, 4), row); });
   for (const std::string target : {"avx2", "sm_90"})
     CHECK(step.explain(sn::empty({10, 8}), sn::empty({1, 8}), {.target = target}).kernels.size() == 1);
 }
@@ -237,9 +247,11 @@ TEST_CASE("two views of one tensor can be updated by one call", "[custom]") {
   b[threadIdx.x] = first;
 })",
       .launch = [](const KernelArguments& call) { return sn::CudaLaunch{{1}, {call.size("a")}}; },
-      .cpu = [](const sn::CpuTask& task) {
-        std::swap_ranges(task.write<float>("a"), task.write<float>("a") + task.size("a"), task.write<float>("b"));
-      },
+      .cpu =
+          [](const sn::CpuTask& task) {
+            std::swap_ranges(task.write<float>("a"), task.write<float>("a") + task.size("a"),
+                             task.write<float>("b"));
+          },
   });
   const Writer writer = [&](const Tensors& x) {
     exchange(sn::slice(x[0], 0, 0, 2), sn::slice(x[0], 0, 2, 4), nullopt);
@@ -280,7 +292,8 @@ TEST_CASE("configurations are tuned on the first run, and leave no trace in what
     std::vector<std::int64_t> tried;
     std::vector<std::string> trials;
     const CustomKernel kernel(tunable(tried));
-    const sn::ContextScope scope{sn::Context({.trial_log = [&](const std::string& line) { trials.push_back(line); }, .cache_dir = ""})};
+    const sn::ContextScope scope{sn::Context(
+        {.trial_log = [&](const std::string& line) { trials.push_back(line); }, .cache_dir = ""})};
     const Tensor x = floats({1, 2}, place);
     kernel(x);
     CHECK(values_of(x) == Values{2, 3});
@@ -324,7 +337,8 @@ TEST_CASE("wrong arguments are refused when the kernel is called", "[custom]") {
   CHECK_ERROR(kernel(x, nullopt, 1, NAN), ValueError, "argument POWER", "finite");
   CHECK_ERROR(kernel(Tensor(), nullopt, 1, 1), ValueError, "argument x");
   CHECK_ERROR(kernel(sn::placeholder({3}), nullopt, 1, 1), ValueError, "placeholder");
-  CHECK_ERROR(sn::jit([&](const Tensor& power) { return kernel(x, nullopt, 1, power); })(2), ValueError, "traced");
+  CHECK_ERROR(sn::jit([&](const Tensor& power) { return kernel(x, nullopt, 1, power); })(2), ValueError,
+              "traced");
   const std::array<float, 3> constant{};
   CHECK_ERROR(adder(sn::borrow(constant.data(), {3}), x), ValueError, "argument total", "const");
   CHECK_ERROR(adder(sn::broadcast_to(sn::ones({1}), {3}), x), ValueError, "overlaps itself");
@@ -343,13 +357,16 @@ TEST_CASE("a definition that cannot work is refused", "[custom]") {
   };
   using Definition = sn::KernelDefinition;
   CHECK_ERROR(with([](Definition& d) { d.name = "a\"); b("; }), ValueError, "identifier");
-  CHECK_ERROR(with([](Definition& d) { d.parameters[5] = param::Constant{"N = 1; int m"}; }), ValueError, "identifier");
+  CHECK_ERROR(with([](Definition& d) { d.parameters[5] = param::Constant{"N = 1; int m"}; }), ValueError,
+              "identifier");
   CHECK_ERROR(with([](Definition& d) { d.parameters[5] = param::Constant{"x"}; }), ValueError, "x", "twice");
   CHECK_ERROR(with([](Definition& d) { d.parameters[2] = param::Output{"y", "z"}; }), ValueError, "output y");
   CHECK_ERROR(with([](Definition& d) { d.parameters[2] = param::Input{"y"}; }), ValueError, "no output");
-  CHECK_ERROR(with([](Definition& d) { d.parameters[3] = param::Scalar{"a", float16}; }), DTypeError, "float32");
+  CHECK_ERROR(with([](Definition& d) { d.parameters[3] = param::Scalar{"a", float16}; }), DTypeError,
+              "float32");
   CHECK_ERROR(with([](Definition& d) { d.launch = {}; }), ValueError, "launch");
-  CHECK_ERROR(with([](Definition& d) { d.configurations = {{{"A", 1}}, {{"B", 1}}}; }), ValueError, "same constants");
+  CHECK_ERROR(with([](Definition& d) { d.configurations = {{{"A", 1}}, {{"B", 1}}}; }), ValueError,
+              "same constants");
 
   const auto plan = [&](const auto& change, const std::string& target) {
     return sn::explain(with(change)(sn::ones({3}), nullopt, 1, 1), {.target = target});
@@ -371,7 +388,8 @@ TEST_CASE("a task's mistakes and exceptions reach the caller", "[custom]") {
     sn::eval(CustomKernel(definition)(sn::empty({5000}), nullopt, 1, 1));
   };
   CHECK_ERROR(run([](const auto& task) { task.template write<float>("x"); }), ValueError, "x is an input");
-  CHECK_ERROR(run([](const auto& task) { task.template read<double>("x"); }), DTypeError, "float32", "float64");
+  CHECK_ERROR(run([](const auto& task) { task.template read<double>("x"); }), DTypeError, "float32",
+              "float64");
   CHECK_ERROR(run([](const auto& task) { task.shape("bias"); }), ValueError, "absent");
   CHECK_ERROR(run([](const auto& task) { task.constant("z"); }), ValueError, "\"z\"");
   CHECK_THROWS_AS(run([](const auto&) { throw std::logic_error("the host's own"); }), std::logic_error);
@@ -385,23 +403,32 @@ TEST_CASE("bad CUDA source gets the compiler's message, with its own line number
     definition.cuda = source;
     return compiled_for_gpu(CustomKernel(definition)(sn::empty({3}, dtype)));
   };
-  CHECK_ERROR(compile("__global__ void polynomial(const float* x, float* y) {\n\n  *y = missing;\n}"), CompileError,
-              "polynomial(3)", "missing");
+  CHECK_ERROR(compile("__global__ void polynomial(const float* x, float* y) {\n\n  *y = missing;\n}"),
+              CompileError, "polynomial(3)", "missing");
   CHECK_ERROR(compile("__global__ void polynomial(const float* x) {}"), CompileError, "too many arguments");
-  CHECK_ERROR(compile("__global__ void polynomial(const double* x, float* y) {}"), CompileError, "const double *");
+  CHECK_ERROR(compile("__global__ void polynomial(const double* x, float* y) {}"), CompileError,
+              "const double *");
   CHECK_ERROR(compile("__global__ void other() {}"), CompileError, "polynomial");
-  CHECK_ERROR(compile("__global__ void polynomial(const float* x, float* y) {}", float16), CompileError, "size");
-  CHECK(has(compile("#include <cuda_fp16.h>\n__global__ void polynomial(const __half* x, __half* y) { *y = hexp(*x); } // \\", float16)
-                 .kernels[0].assembly, "ex2"));
+  CHECK_ERROR(compile("__global__ void polynomial(const float* x, float* y) {}", float16), CompileError,
+              "size");
+  CHECK(has(compile("#include <cuda_fp16.h>\n__global__ void polynomial(const __half* x, __half* y) { *y = "
+                    "hexp(*x); } // \\",
+                    float16)
+                .kernels[0]
+                .assembly,
+            "ex2"));
 
   sn::ScalarDefinition function = high_half();
   function.cuda = "__device__ int high_half(int a, int b) {\n  return c;\n}";
-  CHECK_ERROR(compiled_for_gpu({sn::ScalarFunction(function)(sn::empty({3}, int32), 1)}), CompileError, "high_half(2)");
+  CHECK_ERROR(compiled_for_gpu({sn::ScalarFunction(function)(sn::empty({3}, int32), 1)}), CompileError,
+              "high_half(2)");
 }
 
 TEST_CASE("a scalar function fuses, as its source on a GPU and as its expression elsewhere", "[custom]") {
   const sn::ScalarFunction function(high_half());
-  const auto rows = [&](const Tensor& a, const Tensor& b) { return sn::sum(function(a, b) + function(a, 1 << 30), -1); };
+  const auto rows = [&](const Tensor& a, const Tensor& b) {
+    return sn::sum(function(a, b) + function(a, 1 << 30), -1);
+  };
   on_each_place([&](const Place& place) {
     const Tensor a = sn::tensor({1 << 20, -(1 << 21), 8, 1 << 30}, {2, 2}).to(place.device);
     const Tensor b = sn::tensor({1 << 14, 1 << 13}).to(place.device);
@@ -411,7 +438,8 @@ TEST_CASE("a scalar function fuses, as its source on a GPU and as its expression
     CHECK(values_of(sn::jit(rows)(a, b)) == values_of(rows(a, b)));
   });
   if (!compiles_for_absent_gpu()) return;
-  const sn::KernelReport kernel = only_kernel(compiled_for_gpu({rows(sn::empty({100, 1000}, int32), sn::empty({1000}, int32))}));
+  const sn::KernelReport kernel =
+      only_kernel(compiled_for_gpu({rows(sn::empty({100, 1000}, int32), sn::empty({1000}, int32))}));
   CHECK(kernel.operators == std::vector<std::string>{"high_half", "high_half", "add", "cast", "sum"});
   CHECK(has(kernel.assembly, "mul.hi.s32"));
 }

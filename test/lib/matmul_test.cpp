@@ -255,7 +255,8 @@ TEST_CASE("narrow floats are summed in float32, and rounded once", "[matmul]") {
 TEST_CASE("a narrow operand is rounded before it is multiplied, even if it is never stored", "[matmul]") {
   on_each_place([](const Place& place) {
     Random random;
-    const Tensor x = on(place, random.reals(bfloat16, {20, 30})), w = on(place, random.reals(bfloat16, {30, 20}));
+    const Tensor x = on(place, random.reals(bfloat16, {20, 30})),
+                 w = on(place, random.reals(bfloat16, {30, 20}));
     const Tensor stored = x * 1.1;
     sn::eval(stored);
     const Tensor fused = sn::matmul(x * 1.1, w, {.dtype = float32});

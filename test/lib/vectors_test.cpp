@@ -133,8 +133,12 @@ TEST_CASE("rows that share their loads are computed together", "[vectors]") {
   Random random;
   const Expr a = random.integers(float32, {43, 1, 45}, -3, 3), b = random.integers(float32, {37, 45}, -3, 3);
   const Expr turned = random.integers(float32, {37, 45}, -3, 3, Layout::transposed);
-  for (const Expr& product : {reduce("sum", a * b, {2}), reduce("sum", a * turned, {2})}) {
-    CHECK(is_scheduled(build({product}, sn::Device::cpu())[0], "unroll 4"));
+  for (const Expr& other : {b, turned}) {
+    const Expr distances = reduce("sum", (a - other) * (a - other), {2}),
+               product = reduce("sum", a * other, {2});
+    CHECK(is_scheduled(build({distances}, sn::Device::cpu())[0], "unroll 4"));
+    CHECK(is_scheduled(build({product}, sn::Device::cpu())[0], "panel"));
+    check_on_cpus({distances});
     check_on_cpus({product});
   }
   check_on_cpus({reduce("sum", random.reals(float32, {77, 1, 5}) * random.reals(float32, {3, 5}), {2})});

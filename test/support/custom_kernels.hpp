@@ -9,7 +9,8 @@
 namespace test {
 
 inline sinter::param::Scalar size_of(const std::string& tensor) {
-  return {"n", sinter::DType::int64, [tensor](const sinter::KernelArguments& call) { return call.size(tensor); }};
+  return {"n", sinter::DType::int64,
+          [tensor](const sinter::KernelArguments& call) { return call.size(tensor); }};
 }
 
 inline auto a_thread_for_each(const std::string& tensor) {
@@ -39,7 +40,8 @@ polynomial(const float* x, const float* bias, float* __restrict__ y, float a, lo
             auto* const y = task.write<float>("y");
             const auto a = task.scalar<float>("a");
             const std::int64_t power = task.constant("POWER"), n = task.scalar<std::int64_t>("n");
-            for (std::int64_t i = task.index() * n / task.count(); i < (task.index() + 1) * n / task.count(); ++i) {
+            for (std::int64_t i = task.index() * n / task.count(); i < (task.index() + 1) * n / task.count();
+                 ++i) {
               float value = a;
               for (std::int64_t k = 0; k < power; ++k) value *= x[i];
               y[i] = bias != nullptr ? value + bias[i] : value;

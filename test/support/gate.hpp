@@ -1,7 +1,6 @@
 // Holds planning back, so that a test can see what happens before a kernel is there.
 #pragma once
 
-#include <sinter/background.hpp>
 #include <sinter/sinter.hpp>
 
 #include <atomic>

@@ -13,7 +13,7 @@ from .. import _core as sn
 from . import _symbols
 from ._lowerings import Unsupported, current_device, to_device, to_dtype
 from ._partition import Group
-from ._support import FallbackError, is_narrow_factor, is_number, is_view, is_write
+from ._support import FallbackError, is_number, is_view, is_write
 from ._tracing import Tracer
 
 Layout = tuple[list[int], list[int], torch.dtype]
@@ -79,9 +79,9 @@ class _Program:
                     sn.assign(args[0], args[1])
                     return args[0]
                 result = tracer.apply(node.target, args, kwargs)
-                # A result that is its operand would see the writes to that. A factor is rounded, as eager's is.
-                is_copied = (args and result is args[0]) or is_narrow_factor(node)
-                return sn.astype(result, result.dtype) if is_copied and not is_view(node) else result
+                # A result that is its operand would see the writes to that.
+                is_copied = args and result is args[0] and not is_view(node)
+                return sn.astype(result, result.dtype) if is_copied else result
 
             inputs = [
                 self._on_device(node, tensor) for node, tensor in zip(group.inputs, tensors, strict=False)

@@ -62,12 +62,6 @@ def _is_read_by(packets: set[Any], node: Node) -> bool:
     )
 
 
-def is_narrow_factor(node: Node) -> bool:
-    """Whether it is a float16 or bfloat16 tensor that a product reads."""
-    dtype = getattr(node.meta.get("val"), "dtype", None)
-    return dtype in (torch.float16, torch.bfloat16) and _is_read_by(_PRODUCTS, node)
-
-
 class Support:
     def __init__(self, graph: Graph) -> None:
         sources = _symbols.sources_in(graph)

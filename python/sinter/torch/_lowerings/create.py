@@ -6,11 +6,15 @@ from typing import Any
 import torch
 
 from ... import _core as sn
-from .table import Number, Operand, Unsupported, aten, current_device, from_dtype, lowers, to_dtype
+from . import float8
+from .table import Number, Operand, Unsupported, aten, current_device, from_dtype, lowers, tensor_of, to_dtype
 
 
 def _filled(shape: list[int], value: Operand, dtype: torch.dtype | None, default: sn.DType) -> sn.Tensor:
-    return sn.full(shape, value, default if dtype is None else to_dtype(dtype), current_device.get())
+    result = default if dtype is None else to_dtype(dtype)
+    if result in float8.DTYPES:
+        value = float8.converted(tensor_of(value), result)
+    return sn.full(shape, value, result, current_device.get())
 
 
 def _dtype_for(*numbers: Number) -> sn.DType:
@@ -59,7 +63,12 @@ def arange(
 def convert(x: Operand, *, dtype: torch.dtype | None = None, **_: Any) -> sn.Tensor:
     if not isinstance(x, sn.Tensor):
         return _filled([], x, dtype, _dtype_for(x))
-    return sn.astype(x, x.dtype if dtype is None else to_dtype(dtype))
+    return float8.converted(x, x.dtype if dtype is None else to_dtype(dtype))
+
+
+@lowers(torch.ops.prims.convert_element_type)
+def convert_element_type(x: sn.Tensor, dtype: torch.dtype) -> sn.Tensor:
+    return convert(x, dtype=dtype)
 
 
 @lowers(aten.copy.default)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import torch
 
 from ... import _core as sn
-from .table import Number, Operand, as_dtype, aten, from_dtype, lowers, tensor_of, to_dtype
+from .table import Number, Operand, as_dtype, aten, from_dtype, lowers, tensor_of
 
 _SAME_NAME = """
     abs sign signbit floor ceil trunc sqrt rsqrt exp exp2 expm1 log log2 log1p sin cos tan asin acos atan sinh cosh
@@ -121,8 +121,3 @@ def clamp(x: sn.Tensor, min: Operand | None = None, max: Operand | None = None) 
         return _converted(value, (x * value).dtype) if isinstance(value, int) else value
 
     return sn.clip(x, bound(min), bound(max))
-
-
-@lowers(torch.ops.prims.convert_element_type)
-def convert_element_type(x: sn.Tensor, dtype: torch.dtype) -> sn.Tensor:
-    return sn.astype(x, to_dtype(dtype))

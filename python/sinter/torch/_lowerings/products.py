@@ -3,7 +3,8 @@
 import torch
 
 from ... import _core as sn
-from .table import Number, Unsupported, as_dtype, aten, current_device, is_float, is_on_cpu, lowers, widened
+from . import float8
+from .table import Number, Unsupported, as_dtype, aten, current_device, is_float, is_on_cpu, lowers, to_dtype, widened
 
 _NARROW = (sn.DType.float16, sn.DType.bfloat16)
 
@@ -40,6 +41,26 @@ def add_product(
         beta, alpha = int(beta), int(alpha)
     total = _scaled(_wide_product(a, b), alpha)
     return as_dtype(total if beta == 0 else total + _scaled(base, beta), a.dtype)
+
+
+@lowers(aten._scaled_mm.default)
+def scaled_product(
+    a: sn.Tensor,
+    b: sn.Tensor,
+    scale_a: sn.Tensor,
+    scale_b: sn.Tensor,
+    bias: sn.Tensor | None = None,
+    scale_result: sn.Tensor | None = None,
+    out_dtype: torch.dtype | None = None,
+    use_fast_accum: bool = False,
+) -> sn.Tensor:
+    _leave_to_aten_if_faster(a.dtype)
+    if scale_result is not None:
+        raise Unsupported("its result is scaled")
+    total = sn.scaled_matmul(a, scale_a, b, scale_b)
+    if bias is not None:
+        total = total + widened(bias)
+    return float8.converted(total, a.dtype if out_dtype is None else to_dtype(out_dtype))
 
 
 def _scaled(x: sn.Tensor, factor: Number) -> sn.Tensor:
