@@ -13,7 +13,7 @@ namespace sn = sinter;
 
 namespace {
 
-void write(const std::string& path) {
+void write_classifier(const std::string& path) {
   const sn::Tensor weights = sin(reshape(sn::arange(4 * 3), {4, 3}));
   const auto classify = sn::jit([&](const sn::Tensor& x) { return argmax(matmul(x, weights), -1); });
 
@@ -21,7 +21,7 @@ void write(const std::string& path) {
   classify.export_to(path, x, {.target = "portable", .dynamic = {{.axes = {{x, 0}}, .most = 1024}}});
 }
 
-void run(const std::string& path) {
+void run_classifier(const std::string& path) {
   const sn::ExportedFunction classify(path);
   std::cout << classify.signature() << '\n';
 
@@ -35,11 +35,11 @@ int main(int argc, char** argv) {
   const std::vector<std::string> words(argv + 1, argv + argc);
   try {
     if (words.empty()) {
-      write("classifier.sinter");
-      run("classifier.sinter");
+      write_classifier("classifier.sinter");
+      run_classifier("classifier.sinter");
       std::filesystem::remove("classifier.sinter");
     } else if (words.size() == 2 && (words[0] == "write" || words[0] == "run")) {
-      (words[0] == "write" ? write : run)(words[1]);
+      (words[0] == "write" ? write_classifier : run_classifier)(words[1]);
     } else {
       std::cerr << "usage: export [write FILE | run FILE]\n";
       return 2;

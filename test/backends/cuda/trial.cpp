@@ -190,7 +190,7 @@ void Trial::check() const {
   const Executable oldest({.architecture = 75,
                            .generation = compiler_generation(),
                            .words = loops.words,
-                           .threads = loops.threads,
+                           .block = {loops.threads, 1, 1},
                            .cubin = target("sm_75").assembly(loops)});
   if (can_run) compare(*queue, oldest, expected);
 }
