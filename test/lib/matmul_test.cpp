@@ -378,6 +378,20 @@ TEST_CASE("matrices get panels, and vectors and tiny matrices are ordinary reduc
   CHECK(!has_panels(sn::matmul(sn::empty({1000, 3, 3}), sn::empty({1000, 3, 3}))));
 }
 
+TEST_CASE("a panel's loop starts a cache line, and keeps its sums in registers", "[matmul]") {
+  if (!sn::is_available(sn::CpuIsa::avx2)) return;
+  const std::string target = GENERATE("avx2", "avx512");
+  const Tensor square = sn::empty({256, 256}, GENERATE(DType::float32, DType::float64));
+  const std::string code =
+      only_kernel(sn::explain(sn::matmul(square, square), {.target = target, .assembly = true})).assembly;
+  const std::size_t start = code.rfind(".p2align\t6\n.LBB");
+  REQUIRE(start != std::string::npos);
+  const std::string loop = code.substr(start, code.find("\tj", start) - start);
+  CAPTURE(loop);
+  CHECK(loop.find("vfmadd") != std::string::npos);
+  CHECK(loop.find("(%rsp)") == std::string::npos);
+}
+
 TEST_CASE("batches of any size share a few binaries", "[matmul]") {
   on_cpu([](const Place&) {
     const Tensor w = sn::ones({400, 48}), x = sn::ones({340, 400});

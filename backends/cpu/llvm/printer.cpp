@@ -35,6 +35,19 @@ llvm::Function& declare_kernel(llvm::Module& module, const Isa& isa) {
   return function;
 }
 
+// A loop with this many does little but arithmetic, as fast as instructions can be fetched.
+constexpr std::size_t many_carries = 4;
+
+void start_at_cache_line(llvm::Instruction& repeat) {
+  llvm::IRBuilder<> types(repeat.getContext());
+  llvm::Metadata* const alignment =
+      llvm::MDNode::get(types.getContext(), {llvm::MDString::get(types.getContext(), "llvm.loop.align"),
+                                             llvm::ConstantAsMetadata::get(types.getInt32(64))});
+  llvm::MDNode* const loop = llvm::MDNode::getDistinct(types.getContext(), {nullptr, alignment});
+  loop->replaceOperandWith(0, loop);
+  repeat.setMetadata(llvm::LLVMContext::MD_loop, loop);
+}
+
 class Printer {
  public:
   Printer(llvm::Function& function, const ir::Loops& loops, const Isa& isa)
@@ -252,7 +265,8 @@ class Printer {
     }
 
     BasicBlock* const bottom = emit_.GetInsertBlock();
-    emit_.CreateCondBr(emit_.CreateICmpSLT(next[0], open.end), open.body, open.after);
+    auto* const repeat = emit_.CreateCondBr(emit_.CreateICmpSLT(next[0], open.end), open.body, open.after);
+    if (bottom == open.body && next.size() > many_carries) start_at_cache_line(*repeat);
     open.after->moveAfter(bottom);
     emit_.SetInsertPoint(open.after);
     for (std::size_t i = 0; i < next.size(); ++i) {
