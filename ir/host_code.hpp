@@ -82,6 +82,7 @@ struct HostKernel : detail::KernelCall {
 struct HostFunction {
   std::int64_t id;
   std::string name;
+  std::vector<DType> parameters;
   std::string cuda;
 };
 

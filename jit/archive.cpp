@@ -107,6 +107,7 @@ void transfer(Io& io, auto& archive) {
   io.list(archive.arguments, [&](auto& argument) {
     io.dtype(argument.dtype);
     io.template number<u8>(argument.is_number);
+    io.template number<u8>(argument.alignment);
     io.list(argument.shape, [&](auto& extent) {
       io.template number<i32>(extent.size);
       wide(extent.fixed);
@@ -146,6 +147,7 @@ void check_signature(const Archive& archive, const ByteReader& in) {
   }
   for (const Archive::Argument& argument : archive.arguments) {
     in.require(argument.shape.size() <= (argument.is_number ? 0 : max_rank), "an argument has too many axes");
+    in.require(argument.alignment > 0, "an argument has no alignment");
     for (const auto& [size, fixed] : argument.shape)
       in.require(size >= -1 && size < std::ssize(archive.sizes) && fixed >= 0,
                  "an argument has no sound shape");

@@ -29,6 +29,7 @@ struct Archive {
   struct Argument {
     DType dtype;
     bool is_number;
+    int alignment;  // in bytes, of the lowest address that it reaches
     std::vector<Extent> shape = {};
   };
   struct Constant {

@@ -59,7 +59,7 @@ template <class Work>
 void attempt(Candidate& candidate, Work work) {
   try {
     if (candidate.error.empty()) work();
-  } catch (const Error& error) {
+  } catch (const std::exception& error) {
     candidate.error = error.what();
   }
 }

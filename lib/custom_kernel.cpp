@@ -64,6 +64,7 @@ class Binder {
     for (std::size_t k = 0; k < arguments.size(); ++k)
       if (const auto* output = std::get_if<param::Output>(&definition_.parameters[k]))
         describe(*output, call.bindings[k]);
+    if (definition_.check) definition_.check(detail::CustomAccess::arguments(call));
   }
 
   ir::HostCall call;

@@ -18,7 +18,7 @@ struct detail::ScalarFunctionImpl {
 ScalarFunction::ScalarFunction(ScalarDefinition definition) {
   lib::check_definition(definition);
   auto function = std::make_shared<const ir::HostFunction>(
-      ir::HostFunction{ir::new_definition_id(), definition.name, definition.cuda});
+      ir::HostFunction{ir::new_definition_id(), definition.name, definition.parameters, definition.cuda});
   impl_ = std::make_shared<detail::ScalarFunctionImpl>(
       detail::ScalarFunctionImpl{std::move(definition), std::move(function)});
 }

@@ -135,9 +135,7 @@ Tensor detail::borrow(const void* data, bool writable, DType dtype, const Shape&
   return lib::borrow("borrow", data, writable, dtype, shape, strides, options);
 }
 
-Tensor empty(const Shape& shape, DType dtype, Device device) {
-  ir::check_dtype("empty", dtype);
-  lib::check_shape("empty", shape);
+Tensor lib::allocate(const Shape& shape, DType dtype, Device device) {
   runtime::Allocation memory =
       lib::current_context().queue(device).allocate(lib::byte_size(product(shape), dtype));
   lib::Ref<TensorImpl> tensor = TensorImpl::make(dtype, device, product(shape));
@@ -145,6 +143,13 @@ Tensor empty(const Shape& shape, DType dtype, Device device) {
   tensor->strides = lib::row_major_strides(shape);
   tensor->own_storage.start_with(lib::memory_of(std::move(memory), device));
   return lib::wrap(std::move(tensor));
+}
+
+Tensor empty(const Shape& shape, DType dtype, Device device) {
+  ir::check_dtype("empty", dtype);
+  lib::check_shape("empty", shape);
+  // In a trace, memory would become a constant of the function, with whatever lay in it.
+  return (lib::Trace::current() != nullptr ? zeros : lib::allocate)(shape, dtype, device);
 }
 
 Tensor placeholder(const Shape& shape, DType dtype, Device device) {
@@ -163,7 +168,7 @@ Tensor detail::copy_of(const void* data, std::size_t count, DType dtype, const S
   if (std::cmp_not_equal(count, product(shape)))
     throw ShapeError(fmt::format("tensor: shape {} has {} elements, but {} values were given",
                                  to_string(shape), product(shape), count));
-  Tensor copy = empty(shape, dtype);
+  Tensor copy = lib::allocate(shape, dtype, {});
   if (count > 0) std::memcpy(impl_of("tensor", copy).address(0), data, count * ir::bytes_of(dtype));
   return copy;
 }

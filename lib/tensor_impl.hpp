@@ -157,6 +157,8 @@ inline Tensor handle_on(TensorImpl& impl) { return wrap(Ref<TensorImpl>::share(&
 // A dense tensor whose storage is the expression.
 Ref<TensorImpl> lazy_tensor(Ref<Expression> expression, const Shape& shape, const Strides& strides);
 Ref<TensorImpl> literal_tensor(ir::Scalar value);
+// Fresh row-major memory.
+Tensor allocate(const Shape& shape, DType dtype, Device device);
 // Row-major if `strides` is null.
 Tensor borrow(Name name, const void* data, bool writable, DType dtype, const Shape& shape,
               const Strides* strides, const BorrowOptions& options);

@@ -11,14 +11,12 @@ namespace {
 constinit std::atomic<TraceId> last_id = untraced;
 constinit thread_local Trace* current_trace = nullptr;
 
-// Of an element of the storage. Memory that is yet to be allocated will be aligned at least as well as this
-// asks.
+}  // namespace
+
 int alignment_at(TensorImpl& tensor, std::int64_t element) {
   const std::uint64_t start = tensor.storage().is_ready() ? runtime::word_of(tensor.address(0)) : 0;
   return alignment_of(start + element * ir::bytes_of(tensor.dtype()), 0);
 }
-
-}  // namespace
 
 void refuse_traced(Name name, TraceId trace) {
   if (trace == Trace::current_id())

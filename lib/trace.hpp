@@ -75,4 +75,8 @@ class Trace {
   std::unordered_map<const Storage*, Ref<Expression>> in_memory_;
 };
 
+// Of an element of the storage. Memory that is yet to be allocated will be aligned at least as well as this
+// asks.
+int alignment_at(TensorImpl& tensor, std::int64_t element);
+
 }  // namespace sinter::lib

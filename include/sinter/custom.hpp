@@ -141,6 +141,8 @@ struct KernelDefinition {
   std::string name;
   std::vector<std::variant<param::Input, param::Update, param::Output, param::Scalar, param::Constant>>
       parameters;
+  /// Is shown each call as it is made, and throws if the shapes or constants do not suit the kernel.
+  std::function<void(const KernelArguments&)> check = {};
 
   /// CUDA C++. The kernel's function takes all the parameters but the constants, in their order.
   std::string cuda = {};
@@ -169,7 +171,9 @@ class SINTER_API CustomKernel {
   template <class... Arguments>
     requires(std::constructible_from<std::optional<Tensor>, const Arguments&> && ...)
   std::vector<Tensor> operator()(const Arguments&... arguments) const {
-    return (*this)(std::vector<std::optional<Tensor>>{std::optional<Tensor>(arguments)...});
+    std::vector<std::optional<Tensor>> all;
+    (all.emplace_back(arguments), ...);
+    return (*this)(all);
   }
 
  private:

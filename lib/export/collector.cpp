@@ -19,6 +19,16 @@ void add_each(std::vector<runtime::SeriesFitter>& fitters, const auto& values, a
 
 }  // namespace
 
+// The host supplies a CPU's kernels by name.
+void Collector::check_name(const ir::HostKernel& kernel) {
+  const std::string& name = kernel.definition->name;
+  if (definitions_.try_emplace(name, kernel.id).first->second != kernel.id)
+    throw ValueError(
+        fmt::format("export_to: several custom kernels are named {}; make each once, outside the function, "
+                    "with a name of its own",
+                    name));
+}
+
 // Loops join the first family of their structure that has room for their differences among its arguments.
 int Collector::family_of(ir::Loops loops, const ir::Skeleton& skeleton) {
   std::vector<int>& numbers = family_numbers_[skeleton.family()];
@@ -40,7 +50,9 @@ int Collector::family_of(ir::Loops loops, const ir::Skeleton& skeleton) {
   return numbers.emplace_back(std::ssize(families_) - 1);
 }
 
-void Collector::add(PlannedCase planned) {
+void Collector::add(PlannedCase planned, const runtime::Target& target) {
+  for (const ir::Loops& loops : planned.kernels)
+    if (loops.host_kernel && !target.machine().takes_cuda) check_name(*loops.host_kernel);
   std::vector<int> families;
   for (std::size_t k = 0; k < planned.kernels.size(); ++k)
     families.push_back(family_of(std::move(planned.kernels[k]), planned.skeletons[k]));

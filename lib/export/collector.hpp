@@ -18,7 +18,7 @@ struct PlannedCase {
 class Collector {
  public:
   // Throws ValueError once there are too many different kernels.
-  void add(PlannedCase planned);
+  void add(PlannedCase planned, const runtime::Target& target);
 
   // Compiles, and fills in the archive's kernels, series, scripts and runs. It must outlive the archive.
   void finish(const runtime::Target& target, const runtime::Workers& workers, runtime::Archive& archive);
@@ -39,8 +39,10 @@ class Collector {
     std::uint32_t cases = 0;
   };
 
+  void check_name(const ir::HostKernel& kernel);
   int family_of(ir::Loops loops, const ir::Skeleton& skeleton);
 
+  std::map<std::string, std::int64_t> definitions_;
   std::map<Key, std::vector<int>> family_numbers_;
   std::vector<Family> families_;
   std::map<Key, std::uint32_t> script_numbers_;

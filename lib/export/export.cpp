@@ -1,16 +1,13 @@
 // Exporting plans the function for every choice of its dynamic sizes, just as calls would. So the file runs
 // the very kernels that the jit function runs, and the body may do what it likes with its sizes.
 #include "jit/files.hpp"
-#include "jit/hash.hpp"
-#include "lib/bindings.hpp"
 #include "lib/context_impl.hpp"
-#include "lib/evaluate.hpp"
 #include "lib/export/collector.hpp"
+#include "lib/export/constants.hpp"
 #include "lib/export/signature.hpp"
+#include "lib/traced_function.hpp"
 
 #include <fmt/format.h>
-
-#include <deque>
 
 namespace sinter::detail {
 namespace {
@@ -19,47 +16,6 @@ using runtime::Archive;
 
 // Bodies are traced by the caller's thread, this many at a time, and then planned by all.
 constexpr std::int64_t cases_at_once = 64;
-
-// The arrays that a function has from elsewhere than its arguments.
-class Constants {
- public:
-  // It may be written, so it goes by its address. Holding it keeps that from being used again.
-  int captured(const Tensor& tensor) {
-    TensorImpl& impl = lib::impl_of("export_to", tensor);
-    lib::evaluate("export_to", impl.storage());
-    const auto [entry, is_new] =
-        captured_.try_emplace({impl.address(0), impl.size(), impl.dtype()}, 0, tensor);
-    if (is_new)
-      entry->second.first = add(impl.dtype(), read(impl.storage().memory(), impl.dtype(), impl.size()));
-    return entry->second.first;
-  }
-
-  // The body makes it anew on each trace, so it goes by its contents.
-  int made(const lib::Memory& memory, DType dtype, std::int64_t elements) {
-    std::string bytes = read(memory, dtype, elements);
-    const auto [entry, is_new] = made_.try_emplace({runtime::hash_of(bytes), dtype}, 0);
-    if (is_new) entry->second = add(dtype, std::move(bytes));
-    return entry->second;
-  }
-
-  std::vector<Archive::Constant> all;
-
- private:
-  static std::string read(const lib::Memory& memory, DType dtype, std::int64_t elements) {
-    std::string bytes(lib::byte_size(elements, dtype), '\0');
-    lib::copy_bytes(lib::host_memory(bytes.data()), memory, std::ssize(bytes));
-    return bytes;
-  }
-
-  int add(DType dtype, std::string bytes) {
-    all.push_back({dtype, contents_.emplace_back(std::move(bytes))});
-    return static_cast<int>(all.size()) - 1;
-  }
-
-  std::map<std::tuple<const void*, std::int64_t, DType>, std::pair<int, Tensor>> captured_;
-  std::map<std::pair<runtime::Hash, DType>, int> made_;
-  std::deque<std::string> contents_;
-};
 
 class Exporter {
  public:
@@ -79,7 +35,7 @@ class Exporter {
       std::vector<lib::PlannedCase> planned(traced.size());
       context_.workers.for_each(std::ssize(traced),
                                 [&](std::size_t k) { planned[k] = plan(traced[k], settings); });
-      for (lib::PlannedCase& each : planned) collector_.add(std::move(each));
+      for (lib::PlannedCase& each : planned) collector_.add(std::move(each), target());
     }
     collector_.finish(target(), context_.workers, archive_);
     archive_.target = target().name();
@@ -95,13 +51,20 @@ class Exporter {
 
   const runtime::Target& target() const { return *target_; }
 
-  lib::TracedFunction trace_body(const Call& call, const Dims& sizes) const {
+  static lib::TracedFunction trace_body(const Call& call, const Dims& sizes) {
+    const auto with_sizes = [&](const Error& error) {
+      return sizes.empty() ? error.what()
+                           : fmt::format("{} (while exporting for the dynamic sizes {})", error.what(),
+                                         to_string(sizes));
+    };
     try {
       return {call, {}, {}};
     } catch (const ShapeError& error) {
-      if (sizes.empty()) throw;
-      throw ShapeError(
-          fmt::format("{} (while exporting for the dynamic sizes {})", error.what(), to_string(sizes)));
+      throw ShapeError(with_sizes(error));
+    } catch (const IndexError& error) {
+      throw IndexError(with_sizes(error));
+    } catch (const ValueError& error) {
+      throw ValueError(with_sizes(error));
     }
   }
 
@@ -111,14 +74,16 @@ class Exporter {
     Call call = call_;
     for (std::size_t k = 0; k < arguments.size(); ++k) call.tensors[k] = &arguments[k];
     lib::TracedFunction function = trace_body(call, sizes);
-    check_captures(call, function);
     if (target_ == nullptr) target_ = &lib::target_for(options_.target, function.device());
 
     lib::Piece& piece = function.piece.value();
     lib::Recipe recipe{.written = function.written, .returns = std::move(function.returns)};
     for (const Tensor& argument : arguments) recipe.strides.push_back(argument.strides());
-    for (const Tensor& captured : function.captured)
-      recipe.constants.push_back(constants_.captured(captured));
+    for (const Tensor& captured : function.captured) {
+      const auto input = static_cast<int>(arguments.size() + recipe.constants.size());
+      recipe.constants.push_back(
+          constants_.captured(captured, std::ranges::count(function.written, input) > 0));
+    }
     const auto traced_words = std::ssize(arguments) + std::ssize(function.captured);
     for (ir::NodeId id = 0; id < piece.graph.size(); ++id) {
       const ir::Node& node = piece.graph[id];
@@ -127,14 +92,6 @@ class Exporter {
       recipe.constants.push_back(constants_.made(memory, node.dtype, node.points()));
     }
     return {std::move(recipe), std::move(piece.graph)};
-  }
-
-  static void check_captures(const Call& call, const lib::TracedFunction& function) {
-    if (function.written.empty()) return;
-    lib::Bindings bindings(call, lib::Bindings::Purpose::describe);
-    bindings.add_captured(function.captured);
-    if (!bindings.overlaps(function.written).empty())
-      throw ValueError("export_to: the function writes to a captured tensor that shares memory with another");
   }
 
   lib::PlannedCase plan(Traced& traced, const runtime::Settings& settings) const {
@@ -159,7 +116,7 @@ class Exporter {
   ContextImpl& context_;
   const runtime::Target* target_ = nullptr;
   Archive archive_;
-  Constants constants_;
+  lib::Constants constants_;
   lib::Collector collector_;
 };
 

@@ -25,14 +25,32 @@ bool lie_alike(const lib::TensorImpl& x, const Strides& strides) {
   return true;
 }
 
-// The file's kernels take the parameters that this one had when it was exported.
+template <class Parameter>
+bool is_bound_as(const Parameter& parameter, const ir::Binding& binding) {
+  using Kind = ir::Binding::Kind;
+  if constexpr (std::same_as<Parameter, param::Constant>) {
+    return binding.kind == Kind::constant;
+  } else if constexpr (std::same_as<Parameter, param::Scalar>) {
+    return binding.kind == Kind::scalar && binding.dtype == parameter.dtype;
+  } else if constexpr (std::same_as<Parameter, param::Output>) {
+    return binding.kind == Kind::output && (!parameter.dtype || parameter.dtype == binding.dtype);
+  } else {
+    const Kind kind = std::same_as<Parameter, param::Input> ? Kind::input : Kind::update;
+    return (binding.kind == kind || (binding.kind == Kind::absent && parameter.optional)) &&
+           (!parameter.dtype || parameter.dtype == binding.dtype);
+  }
+}
+
+// The file's kernels take the parameters that this one had when it was exported, and then its configuration.
 bool has_parameters(const KernelDefinition& definition, const std::vector<ir::Binding>& bindings) {
-  const auto is_named_alike = [](const auto& parameter, const ir::Binding& binding) {
-    return std::visit([&](const auto& each) { return each.name == binding.name; }, parameter);
+  const auto is_alike = [](const auto& parameter, const ir::Binding& binding) {
+    return std::visit(
+        [&](const auto& each) { return each.name == binding.name && is_bound_as(each, binding); }, parameter);
   };
-  return definition.parameters.size() <= bindings.size() &&
-         std::equal(definition.parameters.begin(), definition.parameters.end(), bindings.begin(),
-                    is_named_alike);
+  const std::size_t constants =
+      definition.configurations.empty() ? 0 : definition.configurations.front().size();
+  return definition.parameters.size() + constants == bindings.size() &&
+         std::equal(definition.parameters.begin(), definition.parameters.end(), bindings.begin(), is_alike);
 }
 
 }  // namespace
@@ -51,7 +69,7 @@ class ExportedFunction::Impl {
     }
     for (const auto& [dtype, bytes] : archive_.constants) {
       const Tensor& constant =
-          constants_.emplace_back(empty({bytes.size() / ir::bytes_of(dtype)}, dtype, device_));
+          constants_.emplace_back(lib::allocate({bytes.size() / ir::bytes_of(dtype)}, dtype, device_));
       lib::copy_bytes(lib::impl_of(name, constant).storage().memory(),
                       lib::host_memory(const_cast<char*>(bytes.data())), std::ssize(bytes));
     }
@@ -115,8 +133,10 @@ class ExportedFunction::Impl {
 
   std::shared_ptr<const runtime::Executable> supplied(const Archive::HostKernel& stored,
                                                       const runtime::Target& target) const {
-    const auto found = std::ranges::find(supplied_, stored.name,
-                                         [](const CustomKernel& kernel) { return kernel.definition().name; });
+    const auto name_of = [](const CustomKernel& kernel) { return kernel.definition().name; };
+    if (std::ranges::count(supplied_, stored.name, name_of) > 1)
+      throw ValueError("LoadOptions::kernels has several that are named " + stored.name);
+    const auto found = std::ranges::find(supplied_, stored.name, name_of);
     if (found == supplied_.end() || !found->definition().cpu || device_ != Device::cpu())
       throw ValueError(
           fmt::format("{} calls the custom kernel {}, whose CPU function must be in LoadOptions::kernels",
@@ -183,10 +203,16 @@ class ExportedFunction::Impl {
       std::uint64_t& word = bindings.words[k];
       if (argument.is_weak) {
         word = ir::Scalar{argument.dtype(), word}.cast(archive_.arguments[k].dtype).bits;
-      } else if (word % lib::exported_alignment != 0) {
+      } else if (word % archive_.arguments[k].alignment != 0) {
+        const bool is_written = std::ranges::count(recipe.written, k) > 0;
+        // Copying it back would undo what has meanwhile been written to its gaps.
+        if (is_written && argument.reach().size() > argument.size())
+          throw ValueError(fmt::format(
+              "{}: argument {} is written and has gaps, so it must be aligned to {} bytes as its example was",
+              name, k, archive_.arguments[k].alignment));
         const std::int64_t bytes = lib::byte_size(argument.reach().size(), argument.dtype());
-        const Moved& made = moved.emplace_back(Moved{std::bit_cast<void*>(word), queue.allocate(bytes), bytes,
-                                                     std::ranges::count(recipe.written, k) > 0});
+        const Moved& made =
+            moved.emplace_back(Moved{std::bit_cast<void*>(word), queue.allocate(bytes), bytes, is_written});
         queue.copy(made.copy.get(), made.original, bytes);
         word = runtime::word_of(made.copy.get());
       }

@@ -1,5 +1,6 @@
 export_sources = files(
   'collector.cpp',
+  'constants.cpp',
   'export.cpp',
   'exported_function.cpp',
   'recipe.cpp',

@@ -1,7 +1,7 @@
 #include "lib/export/signature.hpp"
 
 #include "lib/primitives.hpp"
-#include "lib/tensor_impl.hpp"
+#include "lib/trace.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -43,10 +43,11 @@ void mark(std::span<const Tensor* const> examples, const TensorAxis& marked, int
   if (!is_found)
     throw ValueError(fmt::format("{}: a tensor of shape {} has a dynamic axis, but is none of the arguments",
                                  exporting, to_string(wanted.shape)));
-  if (wanted.size() > 0 && !is_dense(wanted.shape, wanted.strides))
-    throw ValueError(
-        fmt::format("{}: a tensor with a dynamic axis must be dense, but one has shape {} and strides {}",
-                    exporting, to_string(wanted.shape), to_string(wanted.strides)));
+  const bool is_flipped = std::ranges::any_of(wanted.strides, [](std::int64_t stride) { return stride < 0; });
+  if (wanted.size() > 0 && (is_flipped || !is_dense(wanted.shape, wanted.strides)))
+    throw ValueError(fmt::format(
+        "{}: a tensor with a dynamic axis must be dense and not flipped, but one has shape {} and strides {}",
+        exporting, to_string(wanted.shape), to_string(wanted.strides)));
 }
 
 std::string describe(const Archive::Argument& argument) {
@@ -75,8 +76,10 @@ Strides strides_like(const TensorImpl& example, const Shape& shape) {
 void describe_arguments(std::span<const Tensor* const> examples, const ExportOptions& options,
                         Archive& archive) {
   for (const Tensor* example : examples) {
+    TensorImpl& impl = impl_of(exporting, *example);
+    const int alignment = std::max(alignment_at(impl, impl.reach().begin), ir::bytes_of(impl.dtype()));
     Archive::Argument& argument =
-        archive.arguments.emplace_back(Archive::Argument{example->dtype(), is_weak(*example)});
+        archive.arguments.emplace_back(Archive::Argument{impl.dtype(), impl.is_weak, alignment});
     for (const std::int64_t extent : example->shape()) argument.shape.push_back({.fixed = extent});
   }
   std::vector<DynamicSize> sizes = options.dynamic;
@@ -111,7 +114,7 @@ std::vector<Tensor> arguments_for(const Archive& archive, std::span<const Tensor
                                   const Dims& sizes) {
   std::vector<Tensor> arguments;
   for (std::size_t k = 0; k < examples.size(); ++k) {
-    const auto& [dtype, is_number, extents] = archive.arguments[k];
+    const auto& [dtype, is_number, alignment, extents] = archive.arguments[k];
     if (is_number) {
       arguments.push_back(literal({dtype}));
       continue;
@@ -124,7 +127,7 @@ std::vector<Tensor> arguments_for(const Archive& archive, std::span<const Tensor
         std::ranges::any_of(extents, [](Archive::Extent extent) { return extent.size >= 0; });
     const Strides strides = is_dynamic ? strides_like(example, shape) : example.strides;
     const Reach reach = reach_of(shape, strides);
-    const std::int64_t lead = exported_alignment / ir::bytes_of(dtype);
+    const std::int64_t lead = alignment / ir::bytes_of(dtype);
     arguments.push_back(view(exporting, placeholder({lead + reach.size()}, dtype, examples[k]->device()),
                              shape, strides, lead - reach.begin));
   }

@@ -26,7 +26,4 @@ std::uint32_t case_of(const runtime::Archive& archive, std::span<const Tensor> a
 // As in "float32 [n0, 128], a float64 number; n0 from 1 to 64".
 std::string signature_of(const runtime::Archive& archive);
 
-// What a kernel may assume of an argument's address.
-inline constexpr int exported_alignment = 16;
-
 }  // namespace sinter::lib

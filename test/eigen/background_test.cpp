@@ -72,7 +72,10 @@ TEST_CASE("What cannot be translated is evaluated once in each phase") {
   CHECK(check_both_phases([&] {
           int calls = 0;
           ArrayXf got(9);
-          fused(got, background) = x + x.unaryExpr([&](float value) { return ++calls, value; });
+          fused(got, background) = x + x.unaryExpr([&](float value) {
+            ++calls;
+            return value;
+          });
           CHECK(calls == 9);
           check_same(got, ArrayXf(x + x));
         }) == 1);

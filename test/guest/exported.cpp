@@ -90,10 +90,49 @@ void load_fifty(sn::Device device, std::string writer) {
   require_no_compiler();
 }
 
-void load_fixture() {
+void require_x86() {
 #ifndef __x86_64__
-  guest::skip("the fixture is for x86-64");
+  guest::skip("the fixtures are for x86-64");
 #endif
+}
+
+// It has what the layer lacks: two dynamic sizes, writes, a call into libm, and results of every kind.
+void write_ledger() {
+  const sn::Tensor calls = sn::tensor({100}), totals = sn::placeholder({1, 1}), angles = sn::placeholder({1});
+  sn::jit([&](const sn::Tensor& sums, const sn::Tensor& x) {
+    assign(calls, calls + 1);
+    assign(sums, sums + sin(x));
+    return std::vector<sn::Tensor>{calls, slice(sums, 0, 1), flip(x * 2), x.size(), slice(x, 0, 0, 0)};
+  })
+      .export_to(
+          argument, totals, angles,
+          {.target = "portable", .dynamic = {{{{totals, 0}}, 2, 3}, {{{totals, 1}, {angles, 0}}, 4, 12, 4}}});
+}
+
+void load_ledger() {
+  require_x86();
+  const sn::ExportedFunction function(argument);
+  int calls = 100;
+  for (const int rows : {2, 3}) {
+    for (const int columns : {4, 8, 12}) {
+      std::vector<float> totals(std::size_t{1} * rows * columns, 1), angles(columns);
+      angles.back() = 1e30F;
+      const auto results =
+          function(sn::borrow(totals.data(), {rows, columns}), sn::borrow(angles.data(), {columns}));
+      require(totals.front() == 1 && std::abs(totals.back() - 1 - std::sin(1e30F)) < 1e-6,
+              "a write went wrong");
+      require(results.size() == 5 && results[0].item<int>() == ++calls &&
+                  results[1].data<float>() == &totals[columns] && *results[2].data<float>() == 2e30F &&
+                  results[2].strides()[0] == -1 && results[4].size() == 0,
+              "a result went wrong");
+      require_no_compiler();
+      require(results[3].item<int>() == columns, "a number went wrong");
+    }
+  }
+}
+
+void load_layer() {
+  require_x86();
   const sn::ExportedFunction function(argument, {.kernels = {sn::CustomKernel(test::polynomial())}});
   require(function.signature() == "(float32 [n0, 24], a number of float64), n0 from 11 to 30 for portable",
           "the fixture has another signature");
@@ -111,7 +150,9 @@ int main(int argc, char** argv) {
        {"write-cuda", [] { write(sn::Device::cuda()); }},
        {"cpu", [] { load_fifty({}, "write-cpu"); }},
        {"cuda", [] { load_fifty(sn::Device::cuda(), "write-cuda"); }},
-       {"write-fixture",
+       {"write-layer",
         [] { test::export_layer(argument, sn::CustomKernel(test::polynomial()), "portable", 11, 30); }},
-       {"fixture", load_fixture}});
+       {"write-ledger", write_ledger},
+       {"layer", load_layer},
+       {"ledger", load_ledger}});
 }

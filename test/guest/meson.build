@@ -42,9 +42,9 @@ exported_host = executable('exported', 'exported.cpp', dependencies: [process_de
 foreach case : ['cpu', 'cuda']
   test('exported ' + case, exported_host, args: case, kwargs: guest_test)
 endforeach
-# One for each format version. They are never written again.
-foreach fixture : ['version1.sinter']
-  test('exported ' + fixture, silently, args: [exported_host, 'fixture', files('fixtures' / fixture)], kwargs: guest_test)
+# Files of each format version. They are never written again.
+foreach fixture, case : {'layer-1.sinter': 'layer', 'ledger-1.sinter': 'ledger'}
+  test('exported ' + fixture, silently, args: [exported_host, case, files('fixtures' / fixture)], kwargs: guest_test)
 endforeach
 
 # Turkish has a decimal comma, and an I whose lower case is not i.

@@ -13,7 +13,7 @@ Archive sample() {
   const ir::Binding input{"x", ir::Binding::Kind::input, DType::int8, {0, 0}, {}, -1, 0};
   return {.target = "avx2",
           .sizes = {{2, 3, 10}},
-          .arguments = {{DType::float32, false, {{0, 0}, {-1, 7}}}, {DType::float64, true}},
+          .arguments = {{DType::float32, false, 16, {{0, 0}, {-1, 7}}}, {DType::float64, true, 8}},
           .constants = {{DType::int16, "abcd"}},
           .kernels = {"an image", Archive::HostKernel{"mine", 1, {input}}},
           .series = {{{.first = 5}}, {{0, 1, 2}, {3, 100, 0, 1, 1, 2, 1}}},

@@ -279,7 +279,7 @@ sn::KernelDefinition tunable(std::vector<std::int64_t>& tried) {
       .launch = [](const KernelArguments& call) { return sn::CudaLaunch{{1}, {call.size("x")}}; },
       .cpu =
           [&tried](const sn::CpuTask& task) {
-            if (task.constant("ROUNDS") < 0) throw sn::ValueError("this one does not run");
+            if (task.constant("ROUNDS") < 0) throw std::runtime_error("this one does not run");
             tried.push_back(task.constant("ROUNDS"));
             for (std::int64_t i = 0; i < task.size("x"); ++i) task.write<float>("x")[i] += 1;
           },
@@ -409,8 +409,12 @@ TEST_CASE("bad CUDA source gets the compiler's message, with its own line number
   CHECK_ERROR(compile("__global__ void polynomial(const double* x, float* y) {}"), CompileError,
               "const double *");
   CHECK_ERROR(compile("__global__ void other() {}"), CompileError, "polynomial");
-  CHECK_ERROR(compile("__global__ void polynomial(const float* x, float* y) {}", float16), CompileError,
-              "size");
+  CHECK_ERROR(compile("__global__ void polynomial(const __half* x, __half* y) {}", bfloat16), CompileError,
+              "__nv_bfloat16");
+  CHECK_NOTHROW(
+      compile("#include <cooperative_groups.h>\ntemplate <class T> __global__ void polynomial(const T* x, "
+              "void* y) {}",
+              float16));
   CHECK(has(compile("#include <cuda_fp16.h>\n__global__ void polynomial(const __half* x, __half* y) { *y = "
                     "hexp(*x); } // \\",
                     float16)
@@ -422,6 +426,39 @@ TEST_CASE("bad CUDA source gets the compiler's message, with its own line number
   function.cuda = "__device__ int high_half(int a, int b) {\n  return c;\n}";
   CHECK_ERROR(compiled_for_gpu({sn::ScalarFunction(function)(sn::empty({3}, int32), 1)}), CompileError,
               "high_half(2)");
+}
+
+TEST_CASE("CUDA source that would lose a number's value is refused", "[custom]") {
+  if (!compiles_for_absent_gpu() && !sn::is_available(sn::Device::cuda())) return;
+  const auto compile = [](const std::string& source) {
+    sn::KernelDefinition definition = polynomial();
+    definition.parameters = {param::Input{"x"}, param::Output{"y", "x"}, param::Scalar{"a"}, size_of("x")};
+    definition.cuda = source;
+    compiled_for_gpu(CustomKernel(definition)(sn::empty({3}), 1));
+  };
+  CHECK_NOTHROW(compile("__global__ void polynomial(const float*, float*, double a, size_t n) {}"));
+  CHECK_NOTHROW(compile("template <class T, class N> __global__ void polynomial(const T*, T*, T a, N n) {}"));
+  CHECK_ERROR(compile("__global__ void polynomial(const float*, float*, long long n, float a) {}"),
+              CompileError, "a is float32", "n is int64");
+  CHECK_ERROR(compile("__global__ void polynomial(const float*, float*, float a, int n) {}"), CompileError,
+              "n is int64");
+
+  sn::ScalarDefinition function = high_half();
+  function.cuda = "__device__ int high_half(int a, short b) { return a * b; }";
+  CHECK_ERROR(compiled_for_gpu({sn::ScalarFunction(function)(sn::empty({3}, int32), 1)}), CompileError,
+              "operand 1");
+}
+
+TEST_CASE("a kernel may check its arguments, all of which may be absent", "[custom]") {
+  sn::KernelDefinition definition = polynomial();
+  definition.parameters = {param::Input{"x", float32, true},
+                           param::Output{"y", {}, float32, [](const auto&) { return sn::Shape{1}; }}};
+  definition.check = [](const KernelArguments& call) {
+    if (call.has("x") && call.size("x") != call.size("y")) throw sn::ShapeError("x is not like y");
+  };
+  const CustomKernel kernel(definition);
+  CHECK(kernel(nullopt)[0].size() == 1);
+  CHECK_ERROR(kernel(sn::ones({2})), ShapeError, "not like");
 }
 
 TEST_CASE("a scalar function fuses, as its source on a GPU and as its expression elsewhere", "[custom]") {
@@ -456,6 +493,19 @@ TEST_CASE("scalar functions of one name do not mix", "[custom]") {
     compile_for_absent_gpu({second(first(x, x), 6)});
     CHECK(values_of(second(first(x, x), 6)) == Values{250});
   });
+}
+
+TEST_CASE("a scalar function's macros end with it", "[custom]") {
+  if (!compiles_for_absent_gpu()) return;
+  const auto times = [](const std::string& factor) {
+    sn::ScalarDefinition definition = high_half();
+    definition.cuda = "#ifndef C\n  # define C(x) (x * " + factor +
+                      ")\n#endif\nint high_half(int a, int b) { return C(a) ^ b; }";
+    return sn::ScalarFunction(definition);
+  };
+  const Tensor x = sn::empty({3}, int32);
+  const std::string ptx = only_kernel(compiled_for_gpu({times("12345")(times("54321")(x, x), x)})).assembly;
+  CHECK((has(ptx, "12345") && has(ptx, "54321")));
 }
 
 TEST_CASE("wrong operands of a scalar function are refused", "[custom]") {

@@ -148,6 +148,33 @@ TEST_CASE("an exported function writes its arguments and its own copy of what it
   });
 }
 
+TEST_CASE("a write leaves the gaps in an argument alone, however that is aligned", "[export]") {
+  const TemporaryFolder folder;
+  const auto step = sn::jit([](const Tensor& column) { sn::assign(column, column + 10); });
+  on_each_compiler([&](const Place& place) {
+    const Tensor pairs = floats({1, 2, 3, 4}, place), even = sn::slice(pairs, 0, 0, 4, 2),
+                 odd = sn::slice(pairs, 0, 1, 4, 2);
+    step.export_to(folder / "even", even);
+    step.export_to(folder / "odd", odd);
+    CHECK_ERROR(ExportedFunction(folder / "even")(odd), ValueError, "gaps", "16 bytes");
+    for (const Tensor& column : {even, odd, odd}) ExportedFunction(folder / "odd")(column);
+    CHECK(values_of(pairs) == Values{11, 22, 13, 24});
+  });
+}
+
+TEST_CASE("memory that the body asks for does not go into the file", "[export]") {
+  if (!can_compile()) return;
+  const TemporaryFolder folder;
+  const Tensor x = sn::placeholder({1});
+  sn::jit([](const Tensor& in) {
+    const Tensor both = sn::empty({2, in.shape(0)});
+    for (const int row : {0, 1}) sn::assign(sn::slice(both, 0, row, row + 1), in + row);
+    return both;
+  }).export_to(folder / "f", x, {.dynamic = {{{{x, 0}}, 10'000, 10'010}}});
+  CHECK(contents_of(folder / "f").size() < 20'000);
+  CHECK(sn::sum(ExportedFunction(folder / "f")(sn::ones({10'005}))[0]).item<float>() == 3 * 10'005);
+}
+
 TEST_CASE("threads may call one exported function at once", "[export]") {
   if (!can_compile()) return;
   const TemporaryFolder folder;
@@ -216,6 +243,20 @@ TEST_CASE("an export that cannot work is refused, and leaves an older file as it
   const Tensor strided = sn::slice(x, 1, 0, 4);
   CHECK_ERROR(function.export_to(folder / "f", strided, {.dynamic = {{{{strided, 0}}, 1, 5}}}), ValueError,
               "dense");
+  const Tensor flipped = sn::flip(x);
+  CHECK_ERROR(function.export_to(folder / "f", flipped, {.dynamic = {{{{flipped, 0}}, 1, 5}}}), ValueError,
+              "flipped");
+  std::array<float, 30> state{};
+  const auto accumulates = sn::jit([&](const Tensor& in) {
+    const Tensor totals = sn::borrow(state.data(), in.shape());
+    sn::assign(totals, totals + in);
+  });
+  CHECK_ERROR(accumulates.export_to(folder / "f", x, {.dynamic = {{{{x, 0}}, 1, 5}}}), ValueError,
+              "shares memory");
+  const sn::CustomKernel first(polynomial()), second(polynomial());
+  const auto namesakes =
+      sn::jit([&](const Tensor& in) { return second(first(in, std::nullopt, 1, 1)[0], std::nullopt, 1, 1); });
+  CHECK_ERROR(namesakes.export_to(folder / "f", x), ValueError, "several", "polynomial");
   CHECK_ERROR(function.export_to(folder / "no/f", x), FileError, "no/f");
   CHECK(contents_of(folder / "f") == before);
   CHECK(folder.files().size() == 1);
@@ -269,6 +310,11 @@ TEST_CASE("the host supplies the CPU functions of a file's custom kernels", "[ex
   sn::KernelDefinition changed = polynomial();
   std::swap(changed.parameters[0], changed.parameters[1]);
   CHECK_ERROR(with(changed), ValueError, "other parameters");
+  changed = polynomial();
+  changed.parameters[0] = sn::param::Update{"x", float32};
+  CHECK_ERROR(with(changed), ValueError, "other parameters");
+  const sn::CustomKernel kernel(polynomial());
+  CHECK_ERROR(ExportedFunction(folder / "f", {.kernels = {kernel, kernel}}), ValueError, "several");
 }
 
 }  // namespace

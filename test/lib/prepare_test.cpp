@@ -79,7 +79,7 @@ TEST_CASE("whatever needs a placeholder's elements is an error", "[prepare]") {
       [&] { sn::assign(p, 1); },
       [&] { sn::assign(real, p); },
       [&] { sn::jit([](const Tensor& x) { return x; })(p); },
-      [&] { sn::jit([&] { return p; })(); },
+      [&] { sn::jit([&] { return Tensor(p); })(); },
       [&] { sn::jit([&](const Tensor& x) { return x + p; }).prepare(real); },
       [&] { sn::jit([&](const Tensor& x) { return x + placeholder({3}); }).prepare(sn::empty({3})); },
       [&] { sn::jit([&](const Tensor& x) { sn::assign(p, x); })(real); },

@@ -4,7 +4,18 @@ import torch
 
 from ... import _core as sn
 from . import float8
-from .table import Number, Unsupported, as_dtype, aten, current_device, is_float, is_on_cpu, lowers, to_dtype, widened
+from .table import (
+    Number,
+    Unsupported,
+    as_dtype,
+    aten,
+    current_device,
+    is_float,
+    is_on_cpu,
+    lowers,
+    to_dtype,
+    widened,
+)
 
 _NARROW = (sn.DType.float16, sn.DType.bfloat16)
 
