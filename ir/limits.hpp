@@ -13,6 +13,10 @@ struct Limits {
   std::int64_t scratch_bytes = 0;
   // The work of all a thread's lanes and copies of the code, beyond which compiling takes too long.
   std::int64_t code = 0;
+  // The shared memory for a product on tensor cores, if it has those that sinter writes code for.
+  std::int64_t tensor_core_bytes = 0;
+  bool has_library = false;
+  bool library_takes_float8 = false;
 };
 
 }  // namespace sinter::ir

@@ -31,6 +31,10 @@ Skeleton skeleton_of(const Loops& loops) {
                                int{buffer.written} << 16,
                            buffer.word_or_count});
 
+  key.push_back(loops.product ? 1 : 0);
+  if (loops.product)
+    for_each_member(*loops.product, [&](auto member) { key.push_back(static_cast<int>(member)); });
+
   key.push_back(loops.host_kernel ? -1 : std::ssize(loops.functions));
   for (const auto& function : loops.functions) skeleton.definitions.push_back(function->id);
   if (loops.host_kernel) {

@@ -8,10 +8,11 @@
 namespace sinter::ir {
 
 std::string to_string(const Loops& loops) {
-  constexpr std::array names{
-      "constant", "argument", "block",  "thread",   "lane",    "splat",           "op",        "shuffle",
-      "patch",    "call",     "load",   "store",    "atomic",  "prefetch",        "load_peer", "loop",
-      "carry",    "end_loop", "result", "exchange", "barrier", "cluster_barrier", "fault"};
+  constexpr std::array names{"constant", "argument", "block",           "thread",   "lane",
+                             "splat",    "op",       "shuffle",         "patch",    "call",
+                             "load",     "store",    "atomic",          "prefetch", "load_peer",
+                             "multiply", "loop",     "carry",           "end_loop", "result",
+                             "exchange", "barrier",  "cluster_barrier", "fault"};
   static_assert(names.size() == static_cast<std::size_t>(Code::fault) + 1);
   std::string text;
   int depth = 0;

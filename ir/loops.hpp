@@ -6,12 +6,14 @@
 #pragma once
 
 #include "ir/fault_kind.hpp"
+#include "ir/matrices.hpp"
 #include "ir/op.hpp"
 #include "ir/scalar.hpp"
 #include "ir/support.hpp"
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -56,6 +58,12 @@ enum class Code : std::uint8_t {
   atomic,
   prefetch,   // (offset, displacement, mask): a hint, with a true mask; the address need not be valid
   load_peer,  // (offset, displacement, mask, rank): a scalar in the shared buffer of a block of the cluster
+
+  // Loops::product. By the library it has no operands, and is all the code. On tensor cores it takes int32:
+  // the count of stages along the depth, and for each factor the tile's first row or column and its three
+  // places in the batch. The whole block then waits until `buffer`, its only shared one, holds the tile's
+  // sums.
+  multiply,
 
   // (begin, end): counts from begin up to but not including end, which may be no greater. Its value is the
   // counter. The loop's carries follow it at once.
@@ -114,6 +122,7 @@ struct Loops {
   int threads = 1;  // in a block; 1, or a multiple of the warp size
   int cluster = 1;  // blocks in a cluster
   std::vector<std::shared_ptr<const HostFunction>> functions = {};
+  std::optional<MatrixProduct> product = {};
   // If set, this is all the code, and there are no instructions.
   std::shared_ptr<const HostKernel> host_kernel = {};
 };

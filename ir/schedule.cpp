@@ -19,6 +19,7 @@ std::int64_t Schedule::teams() const {
 }
 
 std::int64_t Schedule::blocks() const {
+  if (library) return 1;
   std::int64_t count = 1;
   for (const auto* dimensions : {&parallel, &reduced})
     for (const Dimension& dimension : *dimensions) count *= dimension.grid() * dimension.cluster;

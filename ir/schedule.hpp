@@ -83,6 +83,11 @@ struct Schedule {
   bool atomic = false;
   // This many blocks each go through all of a scatter, and update one part of the target.
   int owners = 1;
+  // If not zero, a matrix product runs on tensor cores, with so many stages of its factors on their way at
+  // once.
+  int stages = 0;
+  // Or it is left to the device's library, and the rest of the kernel becomes a further one.
+  bool library = false;
   // Stores bypass the caches where their alignment allows.
   bool streaming = false;
   // Vector loads do too, which leaves the caches to a scatter's target.
@@ -99,6 +104,8 @@ struct Schedule {
   int lanes() const;
   // If so, the last three dimensions are the rows, the columns and the depth of a matrix product.
   bool has_panels() const { return !reduced.empty() && reduced.back().panel > 0; }
+  // The same, for a product that reads its factors as plain matrices.
+  bool takes_matrices() const { return stages > 0 || library; }
 };
 
 // A dimension of these axes, with every factor 1.

@@ -1,6 +1,8 @@
 #include "ir/schedule_check.hpp"
 
 #include "ir/collisions.hpp"
+#include "ir/factors.hpp"
+#include "ir/float8.hpp"
 #include "ir/kernel.hpp"
 #include "ir/product.hpp"
 #include "ir/schedule_text.hpp"
@@ -23,6 +25,8 @@ constexpr double max_partials = 0x1p48;
 // The longest float32 sum that does without a float64 total.
 constexpr double max_swept_turns = 4096;
 constexpr int max_panel_sums = 1024;
+constexpr int max_tile_side = 256;
+constexpr int max_thread_sums = 128;
 
 template <class... Arguments>
 void require(bool holds, fmt::format_string<Arguments...> rule, Arguments&&... arguments) {
@@ -52,6 +56,9 @@ class Checker {
     lanes();
     threads();
     code();
+    if (schedule_.takes_matrices()) matrices();
+    if (schedule_.library) return library();
+    if (schedule_.stages > 0) tensor_cores();
     loops();
     if (schedule_.chunks() > 1) chunks();
     if (kernel_.scans() || (kernel_.scatters() && !schedule_.atomic)) order();
@@ -215,6 +222,68 @@ class Checker {
             max_swept_turns, turns);
   }
 
+  Product product(std::string_view who_needs) const {
+    const std::optional<Product> found = product_over(kernel_, all_.end()[-3].axes, all_.end()[-2].axes);
+    require(found.has_value(),
+            "{} a kernel whose only reduction sums products, with one factor the same in all rows and the "
+            "other in "
+            "all columns",
+            who_needs);
+    return found.value();
+  }
+
+  void matrices() const {
+    const std::string_view needs = schedule_.library ? "the library needs" : "stages need";
+    const int batch_rank = schedule_.library ? 1 : MatrixSizes::batch_rank;
+    require(schedule_.reduced.size() == 1 && all_.size() >= 3 && std::ssize(all_) <= 3 + batch_rank &&
+                !schedule_.lanes_reduce,
+            "{} parallel dimensions for the rows and the columns, up to {} before those, and one reduced "
+            "dimension "
+            "with no lanes",
+            needs, batch_rank);
+    require(is_float(kernel_.dtype(product(needs).sum)), "{} a product of floats", needs);
+    require(std::ranges::max(all_, {}, &Dimension::extent).extent <= highest(DType::int32) - max_tile_side,
+            "{} extents below 2^31", needs);
+    const auto has_panel = [](const Dimension& dimension) { return dimension.panel > 0; };
+    require(row().step() == 1 && row().grid() == 1 && std::ranges::none_of(all_, has_panel) &&
+                product_of(std::span(all_).first(all_.size() - 3), &Dimension::tile) == 1,
+            "{} the depth and the batch with no factors, and no panels", needs);
+    require(!schedule_.keep_rows && !schedule_.columns_inside && !schedule_.row_start && !schedule_.staged &&
+                schedule_.owners == 1 && schedule_.prefetch_distance == 0 && schedule_.tail == Tail::masked,
+            "{} a masked tail, and none of keep rows, columns inside, realigned, staged, owners and prefetch",
+            needs);
+  }
+
+  void library() const {
+    require(limits_.has_library, "only a GPU has a library");
+    require(schedule_.stages == 0 && product_of(schedule_.parallel, &Dimension::tile) == 1,
+            "the library takes no factors and no stages");
+  }
+
+  void tensor_cores() const {
+    require(limits_.tensor_core_bytes > 0, "stages need the tensor cores of sm_90");
+    const DType dtype = multiplied_dtypes(kernel_, schedule_, limits_)[0];
+    require(bytes_of(dtype) <= 2, "stages need factors of 16 or 8 bits, but these are multiplied as {}",
+            info(dtype).name);
+    require(schedule_.stages >= 2, "there must be two stages or more");
+    const Dimension &rows = all_.end()[-3], &columns = with_lanes();
+    const int threads = rows.threads * columns.threads;
+    require(threads % warpgroup_size == 0 && rows.width == 1,
+            "stages need a multiple of {} threads, and rows that are not packed", warpgroup_size);
+    const int least_rows = threads / warpgroup_size * slab_rows;
+    require(
+        std::max(rows.serial, columns.serial) <= max_tile_side &&
+            std::max(rows.tile(), columns.tile()) <= max_tile_side && rows.tile() % least_rows == 0 &&
+            columns.tile() % slab_rows == 0,
+        "with stages and {} threads, a block takes a multiple of {} rows and of {} columns, up to {} each",
+        threads, least_rows, slab_rows, max_tile_side);
+    // The sums of 8-bit products are added to a second set, since tensor cores keep too few of their bits.
+    const int most = is_float8(dtype) ? max_thread_sums / 2 : max_thread_sums;
+    require(rows.tile() * columns.tile() <= std::int64_t{most} * threads,
+            "a thread may have {} of these sums, but {} threads share {} by {}", most, threads, rows.tile(),
+            columns.tile());
+  }
+
   void panels() const {
     require(limits_.scratch_bytes > 0, "panels need a CPU's scratch memory");
     const auto has_panel = [](const Dimension& dimension) { return dimension.panel > 0; };
@@ -224,10 +293,7 @@ class Checker {
         "panels belong to the last two parallel dimensions and to the only reduced one, all three, and the "
         "lanes to the second");
     const Dimension &rows = all_.end()[-3], &columns = with_lanes();
-    require(
-        product_over(kernel_, rows.axes, columns.axes).has_value(),
-        "panels need a kernel whose only reduction sums products, with one factor the same in all rows and "
-        "the other in all columns");
+    product("panels need");
     require(product_of(all_, &Dimension::step) == columns.width,
             "with panels, nothing is unrolled or packed");
     require(!schedule_.keep_rows && !schedule_.columns_inside && !schedule_.row_start &&
@@ -293,7 +359,9 @@ void check(const Schedule& schedule, const Kernel& kernel, const Limits& limits)
 void check(const Loops& loops, const Limits& limits) {
   for (const Space space : {Space::shared, Space::scratch}) {
     const bool is_shared = space == Space::shared;
-    const std::int64_t most = is_shared ? limits.shared_bytes : limits.scratch_bytes;
+    const std::int64_t most = !is_shared      ? limits.scratch_bytes
+                              : loops.product ? limits.tensor_core_bytes
+                                              : limits.shared_bytes;
     double bytes = 0;
     for (const LoopBuffer& buffer : loops.buffers)
       if (buffer.space == space)

@@ -42,6 +42,8 @@ constexpr auto schedule_fields = std::to_array<Field<Schedule>>({
     {"keep rows", &Schedule::keep_rows},
     {"columns inside", &Schedule::columns_inside},
     {"staged", &Schedule::staged},
+    {"stages", &Schedule::stages, 16},
+    {"library", &Schedule::library},
     {"owners", &Schedule::owners, 1024},
     {"streaming", &Schedule::streaming},
     {"streaming loads", &Schedule::streaming_loads},
@@ -278,7 +280,8 @@ class Parser {
 
   void place_lanes() {
     const auto says_lanes = [](const Clause& clause) { return clause.given.contains("lanes"); };
-    schedule_.lanes_reduce = !reduced_.empty() && std::ranges::none_of(parallel_, says_lanes);
+    schedule_.lanes_reduce =
+        !reduced_.empty() && !schedule_.library && std::ranges::none_of(parallel_, says_lanes);
     const std::vector<Clause>& side = schedule_.lanes_reduce ? reduced_ : parallel_;
     for (const auto* clauses : {&parallel_, &reduced_}) {
       for (const Clause& clause : *clauses) {

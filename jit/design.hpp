@@ -32,11 +32,10 @@ struct KernelDesign {
   std::vector<int> buffers;
   std::vector<int> scalars;
   KernelReport report;
-  // For the host's kernel: the bytes by which each buffer's address is moved, and the words after its
-  // scalars.
+  // For the host's kernel, the bytes by which each buffer's address is moved.
   std::vector<std::int64_t> offsets = {};
-  std::vector<std::uint64_t> numbers = {};
-  std::vector<int> slots = {};  // one for each of those, once memory is laid out
+  std::vector<std::uint64_t> numbers = {};  // the words after its scalars
+  std::vector<int> slots = {};              // for its buffers and scalars, once memory is laid out
 };
 
 struct Design {

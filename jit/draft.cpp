@@ -1,6 +1,7 @@
 #include "jit/draft.hpp"
 
 #include "ir/collisions.hpp"
+#include "ir/factors.hpp"
 #include "ir/fold_rows.hpp"
 #include "ir/fusion.hpp"
 #include "ir/host_code.hpp"
@@ -96,11 +97,12 @@ KernelDesign lower(const ir::Kernel& kernel, const ir::Schedule& schedule, Kerne
   if (schedule.blocks() > ir::highest(DType::int32))
     throw MemoryError(fmt::format("out of memory: a result of {} elements is more than one launch can cover",
                                   kernel.points(ir::Role::parallel)));
-  auto [loops, scalars] = ir::lower(kernel, schedule);
+  auto [loops, scalars, numbers] = ir::lower(kernel, schedule);
   count_bytes(kernel, report);
   std::vector<int> buffers;
   for (const ir::Buffer& buffer : kernel.buffers) buffers.push_back(buffer.id);
-  return {std::move(loops), schedule.blocks(), std::move(buffers), std::move(scalars), std::move(report)};
+  return {std::move(loops),  schedule.blocks(), std::move(buffers), std::move(scalars), std::move(report), {},
+          std::move(numbers)};
 }
 
 std::string words_of(std::string text) {
@@ -261,6 +263,8 @@ void Draft::add_launches(const ir::Kernel& kernel, KernelReport report, const Ch
   std::vector<ir::Stage> stages;
   if (kernel.scatters()) {
     stages = ir::avoid_collisions(kernel, schedule, launches.between);
+  } else if (schedule.takes_matrices()) {
+    stages = ir::stage_matrices(kernel, schedule, target.limits(), launches.between);
   } else if (kernel.crosses()) {
     stages = ir::split_columns(kernel, schedule, launches.between);
   } else if (schedule.chunks() > 1) {

@@ -6,7 +6,7 @@
 namespace sinter::runtime {
 
 // Files hold these numbers. A layout never changes: a new one gets a new number.
-enum class ImageKind : std::uint8_t { x86_64 = 1, cubin = 2, custom_cubin = 3 };
+enum class ImageKind : std::uint8_t { x86_64 = 1, cubin = 2, custom_cubin = 3, matrix_product = 4 };
 
 inline ByteWriter begin_image(ImageKind kind) {
   ByteWriter writer;

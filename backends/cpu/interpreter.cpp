@@ -1,6 +1,7 @@
 #include "backends/cpu/interpreter.hpp"
 
 #include "backends/cpu/evaluate.hpp"
+#include "backends/cpu/matrices.hpp"
 
 #include <fmt/format.h>
 
@@ -66,6 +67,7 @@ class Cluster {
       case Code::end_loop: return repeat_loop(id);
       case Code::store:
       case Code::atomic: store(instr); break;
+      case Code::multiply: multiply(instr); break;
       case Code::fault: report(instr); break;
       case Code::carry:
       case Code::prefetch:
@@ -121,6 +123,14 @@ class Cluster {
       if (instr.code == Code::store) return given.store(place);
       evaluate(instr.op, given.dtype, Scalar::load(given.dtype, place), given, {}).store(place);
     });
+  }
+
+  void multiply(const Instr& instr) {
+    const ir::MatrixProduct& product = loops_.product.value();
+    if (product.is_by_library()) return multiply_whole(product, words_);
+    std::vector<std::int64_t> operands;
+    for (const InstrId id : instr.operands) operands.push_back(value(id, 0).as_int());
+    multiply_tile(product, words_, operands, local_[instr.buffer]);
   }
 
   void* address(const Instr& instr, int thread, int lane) {

@@ -21,6 +21,7 @@ cpu_lib = static_library(
     'host_program.cpp',
     'interpreter.cpp',
     'isa.cpp',
+    'matrices.cpp',
     'pool.cpp',
     'queue.cpp',
     'target.cpp',

@@ -9,6 +9,7 @@
 #include "backends/cuda/limits.hpp"
 #include "backends/cuda/printer.hpp"
 #include "backends/cuda/queue.hpp"
+#include "backends/cuda/tensor_cores.hpp"
 #include "ir/host_code.hpp"
 #include "jit/log.hpp"
 
@@ -40,6 +41,8 @@ Authorship authorship_of(const ir::Loops& loops) {
   return {loops.functions.empty() ? Authorship::Host::none : Authorship::Host::functions};
 }
 
+bool has_code(const ir::Loops& loops) { return !loops.product || !loops.product->is_by_library(); }
+
 class Target final : public runtime::Target {
  public:
   explicit Target(int architecture) : architecture_(architecture), name_(name_of(architecture)) {}
@@ -57,9 +60,9 @@ class Target final : public runtime::Target {
   std::shared_ptr<const runtime::Executable> compile(const ir::Loops& loops) const override {
     return std::make_shared<Executable>(compiled(loops));
   }
-  std::string source(const ir::Loops& loops) const override { return print(loops); }
+  std::string source(const ir::Loops& loops) const override { return has_code(loops) ? print(loops) : ""; }
   std::string assembly(const ir::Loops& loops) const override {
-    return compile_to_ptx(source(loops), architecture_, authorship_of(loops));
+    return has_code(loops) ? compile_to_ptx(source(loops), architecture_, authorship_of(loops)) : "";
   }
 
   bool has_images() const override { return true; }
@@ -73,13 +76,16 @@ class Target final : public runtime::Target {
   Image compiled(const ir::Loops& loops) const {
     const ir::HostKernel* const custom = loops.host_kernel.get();
     ensure(std::cmp_less(loops.words, max_parameters), "a GPU kernel has too many arguments");
-    return {.architecture = architecture_,
-            .generation = compiler_generation(),
-            .words = custom != nullptr ? custom->first_size_word : loops.words,
-            .block = custom != nullptr ? custom->block : std::array{loops.threads, 1, 1},
-            .cluster = loops.cluster,
-            .is_custom = custom != nullptr,
-            .cubin = compile_to_cubin(source(loops), architecture_, authorship_of(loops))};
+    return {
+        .architecture = architecture_,
+        .generation = compiler_generation(),
+        .words = custom != nullptr ? custom->first_size_word : loops.words,
+        .block = custom != nullptr ? custom->block : std::array{launched_threads(loops), 1, 1},
+        .cluster = loops.cluster,
+        .is_custom = custom != nullptr,
+        .product = loops.product,
+        .shared_bytes = loops.product && has_code(loops) ? dynamic_shared_bytes(loops) : 0,
+        .cubin = has_code(loops) ? compile_to_cubin(source(loops), architecture_, authorship_of(loops)) : ""};
   }
 
   int architecture_;

@@ -1,5 +1,6 @@
 #include "backends/cuda/compiler.hpp"
 
+#include "backends/cuda/toolkit.hpp"
 #include "ir/support.hpp"
 #include "jit/build_id.hpp"
 #include "jit/log.hpp"
@@ -36,23 +37,11 @@ namespace {
   X(nvrtcGetSupportedArchs)       \
   X(nvrtcVersion)
 
-void* open_library() {
-  for (const char* folder : {"", "/usr/local/cuda/lib64/", "/opt/cuda/lib64/"}) {
-    for (const int generation : {13, 12}) {
-      const std::string path = fmt::format("{}libnvrtc.so.{}", folder, generation);
-      if (void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) return library;
-    }
-  }
-  throw DeviceError(
-      "cuda: compiling kernels needs NVRTC, but neither libnvrtc.so.13 nor libnvrtc.so.12 can be loaded from "
-      "the library path, /usr/local/cuda/lib64 or /opt/cuda/lib64");
-}
-
 struct Nvrtc {
-  void* library = open_library();
+  ToolkitLibrary file{"nvrtc", "compiling kernels needs NVRTC"};
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the name is being declared
-#define SINTER_MEMBER(name) decltype(&::name) name = reinterpret_cast<decltype(&::name)>(find(#name));
+#define SINTER_MEMBER(name) decltype(&::name) name = reinterpret_cast<decltype(&::name)>(file.find(#name));
   SINTER_NVRTC_FUNCTIONS(SINTER_MEMBER)
 #undef SINTER_MEMBER
 
@@ -69,12 +58,6 @@ struct Nvrtc {
     check(nvrtcGetSupportedArchs(architectures.data()));
     open_builtins();
     runtime::log(LogLevel::info, "opened NVRTC {}.{}", major, minor);
-  }
-
-  void* find(const char* name) const {
-    void* address = dlsym(library, name);
-    if (address == nullptr) throw DeviceError(fmt::format("cuda: NVRTC does not provide {}", name));
-    return address;
   }
 
   std::filesystem::path folder() const {
@@ -108,7 +91,8 @@ std::vector<std::string> options_for(const Authorship& authorship) {
   if (version >= std::pair{12, 9}) options.emplace_back("--no-cache");
   if (authorship.host == Authorship::Host::all) {
     options.insert(options.end(), authorship.options.begin(), authorship.options.end());
-    options.push_back("-I" + (nvrtc().folder() / "../include").string());
+    for (const char* folder : {"../include", "../include/cccl"})
+      options.push_back("-I" + (nvrtc().folder() / folder).string());
     return options;
   }
   options.insert(options.end(), {"--fmad=false", "--prec-div=true", "--prec-sqrt=true", "--ftz=false"});
@@ -165,7 +149,9 @@ Program compile(const std::string& source, std::string_view kind, int architectu
   Program program(created);
 
   std::vector<std::string> texts = options_for(authorship);
-  texts.push_back(fmt::format("--gpu-architecture={}_{}", kind, architecture));
+  // Hopper's tensor cores need its own variant, and a binary is only ever run on the architecture it is for.
+  texts.push_back(
+      fmt::format("--gpu-architecture={}_{}{}", kind, architecture, architecture == 90 ? "a" : ""));
   std::vector<const char*> options;
   std::ranges::transform(texts, std::back_inserter(options),
                          [](const std::string& text) { return text.c_str(); });

@@ -51,6 +51,7 @@ namespace sinter::cuda {
   X(cuStreamQuery, 2000)                      \
   X(cuStreamSynchronize, 2000)                \
   X(cuStreamWaitEvent, 3020)                  \
+  X(cuTensorMapEncodeTiled, 12000)            \
   X(cuThreadExchangeStreamCaptureMode, 10010) \
   X(cuUserObjectCreate, 11030)                \
   X(cuUserObjectRelease, 11030)

@@ -1,6 +1,7 @@
 #include "backends/cuda/executable.hpp"
 
 #include "backends/cuda/printer.hpp"
+#include "backends/cuda/tensor_cores.hpp"
 
 #include <algorithm>
 #include <array>
@@ -19,11 +20,19 @@ void Executable::launch(Gpu& gpu, CUstream stream, Capture* capture, std::span<c
   ensure(std::ssize(words) >= image_.words + (image_.is_custom ? 3 : 0), "a launch lacks arguments");
   ensure(blocks >= 0 && blocks <= std::numeric_limits<std::int32_t>::max(), "a launch has too many blocks");
   if (blocks == 0) return;
+  if (image_.is_by_library())
+    return library_.launch(image_.product.value(), gpu.info().ordinal, stream, words);
 
   // The driver reads as many as the kernel takes, so one that cannot fault leaves the last alone.
-  std::array<void*, max_parameters> parameters;
+  std::array<void*, max_parameters + 2> parameters;
   for (int i = 0; i < image_.words; ++i) parameters[i] = const_cast<std::uint64_t*>(&words[i]);
-  parameters[image_.words] = static_cast<void*>(&fault);
+  int count = image_.words;
+  std::array<CUtensorMap, 2> maps;
+  if (image_.product) {
+    maps = tensor_maps(*image_.product, words);
+    for (CUtensorMap& map : maps) parameters[count++] = &map;
+  }
+  parameters[count] = static_cast<void*>(&fault);
 
   // The blocks may take their places while the kernel before them ends. Their first instruction waits for it.
   CUlaunchAttribute early_start{};
@@ -33,6 +42,7 @@ void Executable::launch(Gpu& gpu, CUstream stream, Capture* capture, std::span<c
   CUlaunchConfig config{static_cast<unsigned>(blocks), 1, 1, 1, 1, 1, 0, stream, &early_start,
                         starts_early ? 1U : 0U};
   std::tie(config.blockDimX, config.blockDimY, config.blockDimZ) = std::tuple_cat(image_.block);
+  config.sharedMemBytes = image_.shared_bytes;
   if (image_.is_custom) {
     const std::span sizes = words.subspan(image_.words);
     std::tie(config.gridDimY, config.gridDimZ, config.sharedMemBytes) =

@@ -4,6 +4,7 @@
 #include "backends/cuda/capture.hpp"
 #include "backends/cuda/gpu.hpp"
 #include "backends/cuda/image.hpp"
+#include "backends/cuda/library.hpp"
 #include "jit/backend.hpp"
 #include "jit/fault.hpp"
 
@@ -35,6 +36,7 @@ class Executable final : public runtime::Executable {
   Loaded load(Gpu& gpu) const;
 
   Image image_;
+  mutable LibraryProduct library_;
 
   mutable std::mutex mutex_;
   mutable std::vector<Loaded> loaded_;

@@ -1,8 +1,11 @@
 // A GPU kernel with all that launching it takes, and its form as bytes. docs/file-format.md has the layout.
 #pragma once
 
+#include "ir/matrices.hpp"
+
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -19,7 +22,11 @@ struct Image {
   int cluster = 1;
   // The host's own kernel, which is launched as ir::HostKernel says.
   bool is_custom = false;
-  std::string cubin = {};
+  std::optional<ir::MatrixProduct> product = {};
+  int shared_bytes = 0;    // dynamic ones, for a product
+  std::string cubin = {};  // none if the library multiplies
+
+  bool is_by_library() const { return product && product->is_by_library(); }
 };
 
 std::string encode(const Image& image);

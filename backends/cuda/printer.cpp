@@ -5,6 +5,7 @@
 #include "backends/cuda/expressions.hpp"
 #include "backends/cuda/host_source.hpp"
 #include "backends/cuda/prelude.hpp"
+#include "backends/cuda/tensor_cores.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -38,16 +39,24 @@ class Printer {
     if (can_fault) line("Fault found = {{}};");
     for (id_ = 0; id_ < std::ssize(loops_.instrs); ++id_) values_[id_] = print(loops_.instrs[id_]);
     if (can_fault) line("if (found.kind != 0) {}(fault, found);", prelude_.function("report"));
-    return fmt::format("{}{}\n{} {{\n{}}}\n", prelude_.text(), print_host_functions(loops_),
-                       signature(can_fault), body_);
+    return fmt::format(
+        "{}{}{}\n{} {{\n{}}}\n", prelude_.text(),
+        loops_.product ? fmt::format("\nnamespace product {{{}}}\n", print_tensor_cores(loops_)) : "",
+        print_host_functions(loops_), signature(can_fault), body_);
   }
 
  private:
   std::string signature(bool can_fault) const {
     std::vector<std::string> parameters(loops_.words);
     for (int word = 0; word < loops_.words; ++word) parameters[word] = fmt::format("u64 a{}", word);
+    std::string bounds = fmt::to_string(launched_threads(loops_));
+    if (loops_.product) {
+      for (const char* side : {"left", "right"})
+        parameters.push_back(fmt::format("const __grid_constant__ product::TensorMap {}", side));
+      bounds += fmt::format(", {}", resident_blocks(loops_));
+    }
     if (can_fault) parameters.emplace_back("Fault* fault");
-    return fmt::format("extern \"C\" __global__ void __launch_bounds__({}){}\n{}({})", loops_.threads,
+    return fmt::format("extern \"C\" __global__ void __launch_bounds__({}){}\n{}({})", bounds,
                        loops_.cluster == 1 ? "" : fmt::format(" __cluster_dims__({})", loops_.cluster),
                        kernel_name, fmt::join(parameters, ", "));
   }
@@ -55,7 +64,9 @@ class Printer {
   void declare_buffers() {
     for (int index = 0; const ir::LoopBuffer& buffer : loops_.buffers) {
       ensure(buffer.space != ir::Space::scratch, "a GPU kernel has a scratch buffer");
-      if (buffer.space == ir::Space::shared) {
+      if (buffer.space == ir::Space::shared && loops_.product) {
+        line("f32* const b{} = product::arena;", index++);
+      } else if (buffer.space == ir::Space::shared) {
         line("__shared__ __align__(16) {} b{}[{}];", type_name(buffer.dtype), index++, buffer.word_or_count);
       } else {
         line("{0}{1}* const b{2} = ({1}*)a{3};", buffer.written ? "" : "const ", type_name(buffer.dtype),
@@ -84,6 +95,7 @@ class Printer {
       case Code::store: store(); return {};
       case Code::atomic: atomic(); return {};
       case Code::prefetch: line("{}({});", prelude_.function("prefetch"), address(0)); return {};
+      case Code::multiply: multiply(); return {};
       case Code::loop: return begin_loop();
       case Code::carry: return each_lane([&](int lane) { return define(lane, variable('c', id_, lane)); });
       case Code::end_loop: end_loop(); return {};
@@ -115,6 +127,12 @@ class Printer {
       return define(lane, fmt::format("{}({})", host_function_name(loops_, instr().immediate),
                                       fmt::join(operands, ", ")));
     });
+  }
+
+  void multiply() {
+    Lanes operands;
+    for (int i = 0; i < std::ssize(instr().operands); ++i) operands.push_back(operand(i));
+    line("if (!product::multiply(left, right, {})) return;", fmt::join(operands, ", "));
   }
 
   bool lanes_share_divisor() const {

@@ -9,7 +9,7 @@ namespace {
 bool must_stay(Code code) {
   return code == Code::store || code == Code::atomic || code == Code::prefetch || code == Code::carry ||
          code == Code::end_loop || code == Code::barrier || code == Code::cluster_barrier ||
-         code == Code::fault;
+         code == Code::multiply || code == Code::fault;
 }
 
 std::vector<int> counting(int first, int count) {

@@ -1,21 +1,33 @@
 #include "ir/lower/lower.hpp"
 
+#include "ir/lower/multiply.hpp"
 #include "ir/lower/walks.hpp"
+
+#include <bit>
 
 namespace sinter::ir {
 
 Lowered lower(const Kernel& kernel, const Schedule& schedule) {
   Workbench bench(kernel, schedule);
   Turns turns(bench);
-  const auto walk = schedule.has_panels()     ? multiply_panels
-                    : schedule.columns_inside ? sweep_columns
-                                              : go_along_rows;
-  walk(bench, turns);
+  std::optional<std::pair<MatrixProduct, MatrixSizes>> product;
+  if (schedule.takes_matrices()) {
+    product = multiply_matrices(bench, turns);
+  } else if (schedule.has_panels()) {
+    multiply_panels(bench, turns);
+  } else {
+    (schedule.columns_inside ? sweep_columns : go_along_rows)(bench, turns);
+  }
   // A block's shared memory must outlive its peers' reads.
   if (bench.nest.cluster > 1) bench.builder.effect({.code = Code::cluster_barrier});
 
   Lowered lowered{std::move(bench.builder).finish(), turns.scalars()};
-  lowered.loops.words = static_cast<int>(kernel.buffers.size() + lowered.scalars.size());
+  if (product) {
+    lowered.loops.product = product->first;
+    std::ranges::copy(std::bit_cast<MatrixWords>(product->second), std::back_inserter(lowered.numbers));
+  }
+  lowered.loops.words =
+      static_cast<int>(kernel.buffers.size() + lowered.scalars.size() + lowered.numbers.size());
   lowered.loops.threads = bench.nest.threads;
   lowered.loops.cluster = bench.nest.cluster;
   lowered.loops.functions = kernel.functions;

@@ -1,0 +1,28 @@
+// Matrix products by cuBLASLt, which is opened on first use.
+#pragma once
+
+#include "ir/matrices.hpp"
+#include "jit/lru.hpp"
+
+#include <cuda.h>
+
+#include <memory>
+#include <mutex>
+
+namespace sinter::cuda {
+
+class LibraryProduct {
+ public:
+  // It needs a Scope on that GPU. Throws DeviceError if there is no library, or it has no kernel for these
+  // matrices.
+  void launch(const ir::MatrixProduct& product, int ordinal, CUstream stream,
+              std::span<const std::uint64_t> words);
+
+ private:
+  class Choice;
+
+  std::mutex mutex_;
+  runtime::Lru<std::shared_ptr<const Choice>> choices_;  // by GPU and sizes
+};
+
+}  // namespace sinter::cuda

@@ -1,0 +1,83 @@
+#include "ir/lower/multiply.hpp"
+
+#include "ir/factors.hpp"
+
+namespace sinter::ir {
+namespace {
+
+// The sums take the place of the stages, once those are used up.
+int add_sums(Workbench& bench, const MatrixProduct& product) {
+  const auto [rows, columns] = product.tile;
+  const int stages = product.stages * (rows + columns) * stage_bytes / bytes_of(DType::float32);
+  return bench.memory.add_buffer(
+      {Space::shared, DType::float32, std::max(rows * product.sums_pitch(), stages), true}, window_bytes);
+}
+
+void multiply_tile(Workbench& bench, const MatrixProduct& product, const MatrixSizes& sizes, int sums) {
+  const std::span<const Level> levels = bench.nest.parallel, batch = levels.first(levels.size() - 2);
+  Instr multiply{.code = Code::multiply, .buffer = sums};
+  const auto pass = [&](const Index& index) {
+    multiply.operands.push_back(bench.indices.emit(index, DType::int32).id);
+  };
+  pass(ceil_div(sizes.depth * bytes_of(product.factors[0].dtype), stage_bytes));
+  for (const int side : {0, 1}) {
+    const Level& level = levels[batch.size() + side];
+    pass(level.block * level.tile());
+    for (std::size_t k = 0; k < MatrixSizes::batch_rank; ++k)
+      pass(sizes.factors[side].batch_strides[k] == 0 ? 0 : batch[batch.size() - 1 - k].block);
+  }
+  bench.builder.effect(std::move(multiply));
+}
+
+void finish_tile(Workbench& bench, Turns& turns, const MatrixProduct& product, int sums) {
+  Nest& nest = bench.nest;
+  const std::span<const Level> levels = nest.parallel;
+  nest.for_each(levels.first(levels.size() - 1), {nest.origin()}, [&](Nest::Points rows) {
+    for (Point& row : rows) row.place = row.column * product.sums_pitch();
+    nest.for_each(levels.last(1), rows, [&](const Nest::Points& points) {
+      Partials totals;
+      for (const Point& point : points)
+        totals.push_back(
+            {Combiner::sum,
+             {bench.memory.load({sums, point.place + point.column, bench.builder.boolean(true)})}});
+      turns.finish(turns.passes.front(), points, totals);
+      turns.take(turns.passes.back(), points, {});
+    });
+  });
+}
+
+}  // namespace
+
+std::pair<MatrixProduct, MatrixSizes> multiply_matrices(Workbench& bench, Turns& turns) {
+  const Kernel& kernel = bench.kernel;
+  const Schedule& schedule = bench.schedule;
+  const std::vector<Dimension>& parallel = schedule.parallel;
+  MatrixProduct product{.first_size_word = static_cast<int>(kernel.buffers.size() + turns.scalars().size()),
+                        .stages = schedule.stages};
+  MatrixSizes sizes{};
+  sizes.depth = schedule.reduced.back().extent;
+  for (std::size_t k = 0; k < MatrixSizes::batch_rank; ++k)
+    sizes.batch[k] = k + 2 < parallel.size() ? parallel[parallel.size() - 3 - k].extent : 1;
+  for (const int side : {0, 1}) {
+    const auto [matrix, layout] = factor_matrix(kernel, schedule, side).value();
+    product.factors[side] = matrix;
+    sizes.factors[side] = layout;
+    sizes.sides[side] = parallel.end()[side - 2].extent;
+    if (!schedule.library) product.tile[side] = static_cast<int>(parallel.end()[side - 2].tile());
+  }
+
+  if (schedule.library) {
+    const auto [matrix, layout] = result_matrix(kernel, schedule).value();
+    product.result = matrix;
+    sizes.result = layout;
+    product.workspace_word = static_cast<int>(kernel.buffers.size()) - 1;
+    bench.builder.effect({.code = Code::multiply, .buffer = matrix.word});
+  } else {
+    const int sums = add_sums(bench, product);
+    multiply_tile(bench, product, sizes, sums);
+    finish_tile(bench, turns, product, sums);
+  }
+  return {product, sizes};
+}
+
+}  // namespace sinter::ir
