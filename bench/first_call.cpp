@@ -38,8 +38,7 @@ int main() {
   report("jit call", [&] { softmax(rows); });
   report("jit prepare", [&] { softmax.prepare(rows); });
 
-  const auto e = (x.rowwise() - x.colwise().maxCoeff()).exp();
-  const auto shares = e.rowwise() / e.colwise().sum();
+  const auto shares = x.exp() / (1 + x.exp());
   report("Eigen, plain", [&] { y = shares; });
   report("Eigen, fused", [&] { sinter::fused(y) = shares; });
   report("Eigen, background", [&] { sinter::fused(y, {.background = true}) = shares; });
