@@ -69,16 +69,14 @@ TEST_CASE("A large new target is ready wherever it is allocated") {
 
 TEST_CASE("What cannot be translated is evaluated once in each phase") {
   const ArrayXf x = random(ArrayXf(9));
-  CHECK(check_both_phases([&] {
-          int calls = 0;
-          ArrayXf got(9);
-          fused(got, background) = x + x.unaryExpr([&](float value) {
-            ++calls;
-            return value;
-          });
-          CHECK(calls == 9);
-          check_same(got, ArrayXf(x + x));
-        }) == 1);
+  const auto statement = [&] {
+    int calls = 0;
+    ArrayXf got(9);
+    fused(got, background) = x + x.unaryExpr([&](float value) { return ++calls, value; });
+    CHECK(calls == 9);
+    check_same(got, ArrayXf(x + x));
+  };
+  CHECK(check_both_phases(statement) == 1);
 }
 
 TEST_CASE("A Tensor statement runs in both phases") {
