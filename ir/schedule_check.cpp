@@ -10,6 +10,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 
@@ -26,7 +27,8 @@ constexpr double max_partials = 0x1p48;
 constexpr double max_swept_turns = 4096;
 constexpr int max_panel_sums = 1024;
 constexpr int max_tile_side = 256;
-constexpr int max_thread_sums = 128;
+// By the number of warpgroups. With the warp that fetches, more would not fit the registers.
+constexpr std::array max_thread_sums{128, 128, 96, 64};
 
 template <class... Arguments>
 void require(bool holds, fmt::format_string<Arguments...> rule, Arguments&&... arguments) {
@@ -278,7 +280,7 @@ class Checker {
         "with stages and {} threads, a block takes a multiple of {} rows and of {} columns, up to {} each",
         threads, least_rows, slab_rows, max_tile_side);
     // The sums of 8-bit products are added to a second set, since tensor cores keep too few of their bits.
-    const int most = is_float8(dtype) ? max_thread_sums / 2 : max_thread_sums;
+    const int most = max_thread_sums[threads / warpgroup_size - 1] / (is_float8(dtype) ? 2 : 1);
     require(rows.tile() * columns.tile() <= std::int64_t{most} * threads,
             "a thread may have {} of these sums, but {} threads share {} by {}", most, threads, rows.tile(),
             columns.tile());

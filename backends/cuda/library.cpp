@@ -21,16 +21,19 @@ constexpr std::int64_t kept_choices = 1024;
 constexpr std::uint64_t workspace_alignment = 256;
 constexpr std::uint64_t usable_workspace = MatrixProduct::workspace_bytes - workspace_alignment;
 
-#define SINTER_LIBRARY_FUNCTIONS(X)        \
-  X(cublasLtCreate)                        \
-  X(cublasLtGetStatusName)                 \
-  X(cublasLtMatmul)                        \
-  X(cublasLtMatmulAlgoGetHeuristic)        \
-  X(cublasLtMatmulDescInit_internal)       \
-  X(cublasLtMatmulDescSetAttribute)        \
-  X(cublasLtMatmulPreferenceInit_internal) \
-  X(cublasLtMatmulPreferenceSetAttribute)  \
-  X(cublasLtMatrixLayoutInit_internal)     \
+#define SINTER_LIBRARY_FUNCTIONS(X)       \
+  X(cublasLtCreate)                       \
+  X(cublasLtGetStatusName)                \
+  X(cublasLtMatmul)                       \
+  X(cublasLtMatmulAlgoGetHeuristic)       \
+  X(cublasLtMatmulDescCreate)             \
+  X(cublasLtMatmulDescDestroy)            \
+  X(cublasLtMatmulDescSetAttribute)       \
+  X(cublasLtMatmulPreferenceCreate)       \
+  X(cublasLtMatmulPreferenceDestroy)      \
+  X(cublasLtMatmulPreferenceSetAttribute) \
+  X(cublasLtMatrixLayoutCreate)           \
+  X(cublasLtMatrixLayoutDestroy)          \
   X(cublasLtMatrixLayoutSetAttribute)
 
 struct Library {
@@ -75,9 +78,31 @@ cudaDataType_t type_of(DType dtype) {
   }
 }
 
+template <class Handle>
+using Owned = std::shared_ptr<std::remove_pointer_t<Handle>>;
+
+template <class Handle>
+Owned<Handle> make(auto create, cublasStatus_t (*destroy)(Handle), auto... arguments) {
+  Handle made = nullptr;
+  library().check(create(&made, arguments...));
+  return {made, destroy};
+}
+
 template <class Value>
-void set(auto setter, auto& descriptor, auto attribute, Value value) {
-  library().check(setter(&descriptor, attribute, &value, sizeof value));
+void set(auto setter, const auto& owned, auto attribute, Value value) {
+  library().check(setter(owned.get(), attribute, &value, sizeof value));
+}
+
+Owned<cublasLtMatrixLayout_t> describe(DType dtype, const MatrixSizes::Layout& layout, std::int64_t inner,
+                                       std::int64_t outer, std::int64_t batch) {
+  const Library& lt = library();
+  auto made = make(lt.cublasLtMatrixLayoutCreate, lt.cublasLtMatrixLayoutDestroy, type_of(dtype), inner,
+                   outer, layout.pitch);
+  set(lt.cublasLtMatrixLayoutSetAttribute, made, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT,
+      static_cast<std::int32_t>(batch));
+  set(lt.cublasLtMatrixLayoutSetAttribute, made, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET,
+      layout.batch_strides[0]);
+  return made;
 }
 
 }  // namespace
@@ -90,29 +115,21 @@ class LibraryProduct::Choice {
       : handle_(library().handle(ordinal)), is_double_(product.result.dtype == DType::float64) {
     Library& lt = library();
     const auto& [left, right] = product.factors;
-    lt.check(lt.cublasLtMatmulDescInit_internal(&operation_, sizeof operation_,
-                                                is_double_ ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F,
-                                                is_double_ ? CUDA_R_64F : CUDA_R_32F));
+    operation_ =
+        make(lt.cublasLtMatmulDescCreate, lt.cublasLtMatmulDescDestroy,
+             is_double_ ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F, is_double_ ? CUDA_R_64F : CUDA_R_32F);
     for (const auto& [operand, is_transposed] : {std::pair(CUBLASLT_MATMUL_DESC_TRANSA, right.along_depth),
                                                  std::pair(CUBLASLT_MATMUL_DESC_TRANSB, !left.along_depth)})
       set<std::int32_t>(lt.cublasLtMatmulDescSetAttribute, operation_, operand,
                         is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
 
-    const auto describe = [&](cublasLtMatrixLayoutOpaque_t& described, DType dtype,
-                              const MatrixSizes::Layout& layout, std::int64_t inner, std::int64_t outer) {
-      lt.check(lt.cublasLtMatrixLayoutInit_internal(&described, sizeof described, type_of(dtype), inner,
-                                                    outer, layout.pitch));
-      set(lt.cublasLtMatrixLayoutSetAttribute, described, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT,
-          static_cast<std::int32_t>(sizes.batch[0]));
-      set(lt.cublasLtMatrixLayoutSetAttribute, described, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET,
-          layout.batch_strides[0]);
-    };
     for (const int side : {0, 1}) {
       std::int64_t inner = sizes.sides[side], outer = sizes.depth;
       if (product.factors[side].along_depth) std::swap(inner, outer);
-      describe(factors_[side], product.factors[side].dtype, sizes.factors[side], inner, outer);
+      factors_[side] =
+          describe(product.factors[side].dtype, sizes.factors[side], inner, outer, sizes.batch[0]);
     }
-    describe(result_, product.result.dtype, sizes.result, sizes.sides[1], sizes.sides[0]);
+    result_ = describe(product.result.dtype, sizes.result, sizes.sides[1], sizes.sides[0], sizes.batch[0]);
     choose_algorithm(product, sizes);
   }
 
@@ -127,18 +144,17 @@ class LibraryProduct::Choice {
     const std::uint64_t workspace =
         (words[product.workspace_word] + workspace_alignment - 1) & -workspace_alignment;
     library().check(library().cublasLtMatmul(
-        handle_, &operation_, is_double_ ? static_cast<const void*>(&twice) : &single,
-        address(product.factors[1], sizes.factors[1]), &factors_[1],
-        address(product.factors[0], sizes.factors[0]), factors_.data(), &zero, result, &result_, result,
-        &result_, &algorithm_, std::bit_cast<void*>(workspace), usable_workspace, stream));
+        handle_, operation_.get(), is_double_ ? static_cast<const void*>(&twice) : &single,
+        address(product.factors[1], sizes.factors[1]), factors_[1].get(),
+        address(product.factors[0], sizes.factors[0]), factors_[0].get(), &zero, result, result_.get(),
+        result, result_.get(), &algorithm_, std::bit_cast<void*>(workspace), usable_workspace, stream));
   }
 
  private:
   void choose_algorithm(const MatrixProduct& product, const MatrixSizes& sizes) {
     Library& lt = library();
     const auto& [left, right] = product.factors;
-    cublasLtMatmulPreferenceOpaque_t preference{};
-    lt.check(lt.cublasLtMatmulPreferenceInit_internal(&preference, sizeof preference));
+    const auto preference = make(lt.cublasLtMatmulPreferenceCreate, lt.cublasLtMatmulPreferenceDestroy);
     const auto prefer = lt.cublasLtMatmulPreferenceSetAttribute;
     set(prefer, preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, usable_workspace);
     // Other ways to combine parts of the depth round to the result's dtype, or go in no fixed order.
@@ -154,8 +170,8 @@ class LibraryProduct::Choice {
     cublasLtMatmulHeuristicResult_t best{};
     int found = 0;
     const cublasStatus_t status =
-        lt.cublasLtMatmulAlgoGetHeuristic(handle_, &operation_, &factors_[1], factors_.data(), &result_,
-                                          &result_, &preference, 1, &best, &found);
+        lt.cublasLtMatmulAlgoGetHeuristic(handle_, operation_.get(), factors_[1].get(), factors_[0].get(),
+                                          result_.get(), result_.get(), preference.get(), 1, &best, &found);
     if (status != CUBLAS_STATUS_NOT_SUPPORTED) lt.check(status);
     if (found == 0)
       throw DeviceError(fmt::format("cuda: cuBLASLt has no kernel for {} [{}, {}] times {} [{}, {}]",
@@ -166,10 +182,9 @@ class LibraryProduct::Choice {
 
   cublasLtHandle_t handle_;
   bool is_double_;
-  // cuBLASLt only reads them, but takes them as if it wrote.
-  mutable cublasLtMatmulDescOpaque_t operation_{};
-  mutable std::array<cublasLtMatrixLayoutOpaque_t, 2> factors_{};
-  mutable cublasLtMatrixLayoutOpaque_t result_{};
+  Owned<cublasLtMatmulDesc_t> operation_;
+  std::array<Owned<cublasLtMatrixLayout_t>, 2> factors_;
+  Owned<cublasLtMatrixLayout_t> result_;
   cublasLtMatmulAlgo_t algorithm_{};
 };
 

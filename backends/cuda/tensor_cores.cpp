@@ -16,9 +16,10 @@ using ir::MatrixProduct;
 
 constexpr int barrier_bytes = 8;
 constexpr int multiprocessor_shared_bytes = 228 << 10, reserved_shared_bytes = 1 << 10;
-constexpr int multiprocessor_registers = 1 << 16;
+// Each warp takes its registers from one of the partitions.
+constexpr int partitions = 4, partition_registers = 512;
 // That a thread needs besides its sums.
-constexpr int other_registers = 40;
+constexpr int other_registers = 32;
 
 // A stage holds 128 bytes of each row and column, swizzled. A factor that lies the other way comes in squares
 // of 64.
@@ -200,9 +201,10 @@ int resident_blocks(const ir::Loops& loops) {
   const MatrixProduct& product = loops.product.value();
   const int sums =
       product.tile[0] * product.tile[1] / loops.threads * (ir::is_float8(product.factors[0].dtype) ? 2 : 1);
-  return std::max(
-      1, std::min(multiprocessor_shared_bytes / (dynamic_shared_bytes(loops) + reserved_shared_bytes),
-                  multiprocessor_registers / (launched_threads(loops) * (sums + other_registers))));
+  const int by_registers = partitions * (partition_registers / (sums + other_registers)) /
+                           (launched_threads(loops) / ir::warp_size);
+  return std::min(by_registers,
+                  multiprocessor_shared_bytes / (dynamic_shared_bytes(loops) + reserved_shared_bytes));
 }
 
 // What lies outside a matrix is fetched as zeros, so no size need be a multiple of anything.

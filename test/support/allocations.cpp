@@ -29,10 +29,13 @@ void operator delete(void* memory, std::align_val_t) noexcept { std::free(memory
 void operator delete(void* memory, std::size_t, std::align_val_t) noexcept { std::free(memory); }
 
 // Replaced too, since a sanitizer's own would not match the `delete` above.
-void* operator new(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
+void* operator new(std::size_t bytes, std::align_val_t alignment, const std::nothrow_t& /*tag*/) noexcept {
   try {
-    return operator new(bytes);
+    return operator new(bytes, alignment);
   } catch (const std::bad_alloc&) {
     return nullptr;
   }
+}
+void* operator new(std::size_t bytes, const std::nothrow_t& tag) noexcept {
+  return operator new(bytes, std::align_val_t{__STDCPP_DEFAULT_NEW_ALIGNMENT__}, tag);
 }

@@ -201,8 +201,13 @@ TEST_CASE("Tensor cores and the library read either layout of each factor in pla
 }
 
 TEST_CASE("Tiles of every shape cover sizes that fit none", "[cuda][products]") {
-  const auto [rows, columns, stages, warpgroup_rows] = GENERATE(
-      table<int, int, int, int>({{64, 64, 2, 64}, {64, 192, 4, 64}, {128, 256, 4, 64}, {256, 128, 3, 128}}));
+  const auto [rows, columns, stages, warpgroup_rows] =
+      GENERATE(table<int, int, int, int>({{64, 64, 2, 64},
+                                          {64, 192, 4, 64},
+                                          {128, 256, 4, 64},
+                                          {256, 128, 3, 128},
+                                          {192, 192, 2, 64},
+                                          {256, 128, 2, 64}}));
   CAPTURE(rows, columns);
   const Product product({1, 261, 259, 331, {f16, true, 5}, {f16, false, 5}, true, f16});
   CHECK(product.check(tile(rows, columns, stages, false, warpgroup_rows)) == "product");
@@ -213,7 +218,12 @@ TEST_CASE("A factor that the hardware cannot read is copied first", "[cuda][prod
   CHECK(Product({1, 20, 70, 32, {bf16, true, 0, 1}}).check(tile(64, 64, 2)) == "copy product");
   CHECK(odd.check(tile(64, 64, 2)) == "copy copy product");
   CHECK(odd.check(library()) == "product epilogue");
-  CHECK(Product({3, 24, 70, 32, {bf16, false, 0, 0, false}}).check(tile(64, 64, 2, true)) == "product");
+}
+
+TEST_CASE("A factor may be the same throughout a batch", "[cuda][products]") {
+  const Product product({3, 24, 70, 32, {bf16, false, 0, 0, false}});
+  CHECK(product.check(tile(64, 64, 2, true)) == "product");
+  CHECK(product.check(library(true)) == "product epilogue");
 }
 
 TEST_CASE("8-bit factors stay as they are where that is possible", "[cuda][products]") {
@@ -247,6 +257,8 @@ TEST_CASE("A product's schedule is refused where it cannot work", "[cuda][produc
   refuses(plain, tile(64, 64, 1), "two stages");
   refuses(plain, tile(128, 256, 5), "shared memory");
   refuses(plain, tile(128, 256, 2, false, 128), "128 of these sums");
+  refuses(plain, tile(192, 256, 2), "96 of these sums");
+  refuses(plain, tile(256, 192, 2), "64 of these sums");
   refuses(plain, tile(64, 320, 2), "up to 256");
   refuses(plain, "parallel a: threads 4; parallel b: threads 8 lanes 8; stages 2", "128 threads");
   refuses(plain, tile(64, 64, 2) + "; tail peeled", "masked");
