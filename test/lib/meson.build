@@ -3,6 +3,7 @@ api_test_sources += files(
   'autotune_test.cpp',
   'context_test.cpp',
   'custom_test.cpp',
+  'scalar_function_test.cpp',
   dlpack_dep.found() ? 'dlpack_test.cpp' : 'dlpack_absent_test.cpp',
   'elementwise_test.cpp',
   'embedding_test.cpp',

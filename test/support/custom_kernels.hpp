@@ -8,6 +8,14 @@
 
 namespace test {
 
+inline bool has(const std::string& text, const std::string& part) {
+  return text.find(part) != std::string::npos;
+}
+
+inline sinter::Explanation compiled_for_gpu(const std::vector<sinter::Tensor>& outputs) {
+  return sinter::explain(outputs, {.target = "sm_90", .source = true, .assembly = true});
+}
+
 inline sinter::param::Scalar size_of(const std::string& tensor) {
   return {"n", sinter::DType::int64,
           [tensor](const sinter::KernelArguments& call) { return call.size(tensor); }};
