@@ -121,16 +121,12 @@ class Stager {
   Expr factor(int side, ValueId value) {
     if (can_be_read(side)) return to_main_.copy(value);
     const DType dtype = dtypes_[side];
-    std::vector<const Dimension*> dimensions;
-    for (const Dimension& dimension : batch_of(schedule_))
-      if (std::ranges::any_of(dimension.axes,
-                              [&](int axis) { return (kernel_.values[value].axes & bit(axis)) != 0; }))
-        dimensions.push_back(&dimension);
-    dimensions.push_back(&side_of(schedule_, side));
-
+    const auto varies = [&](int axis) { return (kernel_.values[value].axes & bit(axis)) != 0; };
     std::vector<int> outer;
-    for (const Dimension* dimension : dimensions)
-      std::ranges::copy(dimension->axes, std::back_inserter(outer));
+    for (const Dimension& dimension : batch_of(schedule_))
+      if (std::ranges::any_of(dimension.axes, varies))
+        std::ranges::copy(dimension.axes, std::back_inserter(outer));
+    std::ranges::copy(side_of(schedule_, side).axes, std::back_inserter(outer));
     const Dimension& depth = schedule_.reduced.back();
     const std::int64_t pitch = round_up(depth.extent, sector_bytes / bytes_of(dtype));
     const Buffer copy = buffers_.make(stored_type(dtype), dimension_of(kernel_, outer).extent * pitch);

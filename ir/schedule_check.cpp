@@ -228,8 +228,7 @@ class Checker {
     const std::optional<Product> found = product_over(kernel_, all_.end()[-3].axes, all_.end()[-2].axes);
     require(found.has_value(),
             "{} a kernel whose only reduction sums products, with one factor the same in all rows and the "
-            "other in "
-            "all columns",
+            "other in all columns",
             who_needs);
     return found.value();
   }
@@ -240,8 +239,7 @@ class Checker {
     require(schedule_.reduced.size() == 1 && all_.size() >= 3 && std::ssize(all_) <= 3 + batch_rank &&
                 !schedule_.lanes_reduce,
             "{} parallel dimensions for the rows and the columns, up to {} before those, and one reduced "
-            "dimension "
-            "with no lanes",
+            "dimension with no lanes",
             needs, batch_rank);
     require(is_float(kernel_.dtype(product(needs).sum)), "{} a product of floats", needs);
     require(std::ranges::max(all_, {}, &Dimension::extent).extent <= highest(DType::int32) - max_tile_side,

@@ -43,8 +43,7 @@ void Constants::check_apart(const Span& span) const {
         get<0>(span) < get<1>(other))
       throw ValueError(
           "export_to: the function writes to a captured tensor that shares memory with another; capture the "
-          "whole "
-          "array once, and slice that");
+          "whole array once, and slice that");
 }
 
 int Constants::add(DType dtype, std::string bytes) {
