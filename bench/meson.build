@@ -40,7 +40,7 @@ bench_sources = files(
 )
 bench_args = []
 if cuda_headers_dep.found()
-  bench_sources += files('cuda_baselines.cpp')
+  bench_sources += files('cublaslt.cpp', 'cuda_baselines.cpp')
   bench_args += '-DSINTER_WITH_CUDA'
 endif
 

@@ -13,7 +13,8 @@ void add_workloads(sinter::Device device);
 // "DEVICE/sweep/SERIES/X/fused", with the same counters.
 void add_sweep(sinter::Device device);
 
-// "DEVICE/plain/KIND/SHAPE/LAYOUT/fused", with the counters of a fused run and "flops".
+// "DEVICE/plain/KIND/SHAPE/LAYOUT/fused", with the counters of a fused run and "flops". On a GPU also
+// "cublaslt".
 void add_plain_products(sinter::Device device);
 
 // "DEVICE/latency/" and "warm_call" or "warm_call_with_borrow".

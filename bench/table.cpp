@@ -116,8 +116,9 @@ void TableReporter::print_sweep(const std::string& device) const {
 void TableReporter::print_plain_products(const std::string& device) const {
   for (const std::string& name : order_) {
     if (!name.starts_with(device + "/plain/")) continue;
+    const double flops = counter(name.substr(0, name.rfind('/')) + "/fused", "flops");
     fmt::print("{:<60}{:>10.1f} µs{:>10.1f} GFLOP/s\n", name, microseconds(name),
-               counter(name, "flops") / microseconds(name) / 1e3);
+               flops / microseconds(name) / 1e3);
   }
 }
 

@@ -1,5 +1,6 @@
 // Times each workload fused, unfused, in Eigen and on its first call, and each case of the sweeps fused.
 #include "bench/agreement.hpp"
+#include "bench/cublaslt.hpp"
 #include "bench/eigen.hpp"
 #include "bench/memory.hpp"
 #include "bench/subject.hpp"
@@ -88,6 +89,20 @@ void time_eigen(benchmark::State& state, Subject& subject, const std::string& wo
   time_work(state, call, [] {});
 }
 
+#ifdef SINTER_WITH_CUDA
+// It too writes into the same result each time.
+void time_cublaslt(benchmark::State& state, Subject& subject, const PlainProduct& product) {
+  const Tensors& arguments = checked_arguments_of(subject);
+  const Tensors fused = subject.function(arguments);
+  const Tensor result = sinter::empty(fused[0].shape(), fused[0].dtype(), subject.device);
+  assign(result, 0);
+  const std::function<void()> call = cublaslt_call(product, arguments, result);
+  call();
+  require_agreement(fused, {result}, "cuBLASLt");
+  time_work(state, call, sinter::synchronize);
+}
+#endif
+
 void add_variant(Subject& subject, const char* variant, auto time, const auto&... settings) {
   add(subject.device, fmt::format("{}/{}", subject.name, variant),
       [=, &subject](benchmark::State& state) { time(state, subject, settings...); });
@@ -145,6 +160,9 @@ void add_plain_products(Device device) {
       time_fused(state, subject);
       state.counters["flops"] = 2.0 * product.batch * product.rows * product.columns * product.depth;
     });
+#ifdef SINTER_WITH_CUDA
+    if (device != Device::cpu()) add_variant(subject, "cublaslt", time_cublaslt, product);
+#endif
   }
 }
 

@@ -72,6 +72,100 @@ std::optional<PlacedMatrix> matrix_at(const Kernel& kernel, const Schedule& sche
   return PlacedMatrix{{buffer, dtype, false, static_cast<int>(alignment)}, layout};
 }
 
+// A dense array over these axes, whose rows start at whole sectors.
+struct Padded {
+  std::vector<int> outer;
+  const Dimension& inner;
+  DType dtype;
+
+  std::int64_t pitch() const { return round_up(inner.extent, sector_bytes / bytes_of(dtype)); }
+  std::int64_t elements(const Kernel& kernel) const { return dimension_of(kernel, outer).extent * pitch(); }
+  Index place(const Kernel& kernel) const {
+    return kernel.position(outer) * pitch() + kernel.position(inner.axes);
+  }
+  std::vector<int> axes() const {
+    std::vector<int> all = outer;
+    std::ranges::copy(inner.axes, std::back_inserter(all));
+    return all;
+  }
+};
+
+// What cannot be read or written where it lies.
+class Detours {
+ public:
+  Detours(const Kernel& kernel, const Schedule& schedule, const Limits& limits)
+      : kernel_(kernel), schedule_(schedule), dtypes_(multiplied_dtypes(kernel, schedule, limits)) {}
+
+  // It lies along the depth.
+  std::optional<Padded> copy(int side) const {
+    if (can_be_read(side)) return std::nullopt;
+    return Padded{outer_axes(narrow_factor(kernel_, schedule_, side).value, side), schedule_.reduced.back(),
+                  dtypes_[side]};
+  }
+
+  std::optional<Padded> sums() const {
+    if (!schedule_.library || library_can_store()) return std::nullopt;
+    const ValueId handed = handed_over();
+    return Padded{outer_axes(handed, 0), side_of(schedule_, 1), kernel_.dtype(handed)};
+  }
+
+  // The sum, or its rounding if nothing needs more than that.
+  ValueId handed_over() const {
+    const ValueId sum = product_of(kernel_, schedule_).sum;
+    const auto is_part = [&](const Value& value) {
+      return value.kind == ValueKind::part && value.operands[0] == sum;
+    };
+    const auto part =
+        static_cast<ValueId>(std::ranges::find_if(kernel_.values, is_part) - kernel_.values.begin());
+    const auto reads_part = [&](const Value& value) { return std::ranges::count(value.inputs, part) > 0; };
+    const auto reader = std::ranges::find_if(kernel_.values, reads_part);
+    const bool is_only_rounded = std::ranges::count_if(kernel_.values, reads_part) == 1 &&
+                                 std::ranges::count(kernel_.stores, part, &Store::value) == 0 &&
+                                 reader->kind == ValueKind::op && reader->op == Op::cast &&
+                                 library_gives(reader->dtype);
+    return is_only_rounded ? static_cast<ValueId>(reader - kernel_.values.begin()) : part;
+  }
+
+ private:
+  // The library takes any alignment, but then leaves its tensor cores idle: bfloat16 [4096, 50257] times
+  // [50257, 768] took 24 ms so on an H100, and less than 1 ms with a copy.
+  bool is_aligned(const MatrixProduct::Matrix& matrix) const {
+    return matrix.alignment == window_bytes || bytes_of(dtypes_[0]) > 2;
+  }
+
+  // Tensor cores transpose only 16-bit factors.
+  bool can_be_read(int side) const {
+    const std::optional<PlacedMatrix> placed = factor_matrix(kernel_, schedule_, side);
+    return placed && placed->matrix.dtype == dtypes_[side] && is_aligned(placed->matrix) &&
+           (placed->matrix.along_depth || !is_float8(dtypes_[side]));
+  }
+
+  bool library_gives(DType dtype) const {
+    if (is_float8(dtypes_[0])) return is_narrow_float(dtype) || dtype == DType::float32;
+    return dtype == dtypes_[0] || dtype == compute_type(dtypes_[0]);
+  }
+
+  bool library_can_store() const {
+    const std::optional<PlacedMatrix> placed = result_matrix(kernel_, schedule_);
+    return placed && library_gives(placed->matrix.dtype) && is_aligned(placed->matrix);
+  }
+
+  // The batch dimensions along which the value varies, and one side.
+  std::vector<int> outer_axes(ValueId value, int side) const {
+    const auto varies = [&](int axis) { return (kernel_.values[value].axes & bit(axis)) != 0; };
+    std::vector<int> axes;
+    for (const Dimension& dimension : batch_of(schedule_))
+      if (std::ranges::any_of(dimension.axes, varies))
+        std::ranges::copy(dimension.axes, std::back_inserter(axes));
+    std::ranges::copy(side_of(schedule_, side).axes, std::back_inserter(axes));
+    return axes;
+  }
+
+  const Kernel& kernel_;
+  const Schedule& schedule_;
+  std::array<DType, 2> dtypes_;
+};
+
 class Stager {
  public:
   Stager(const Kernel& kernel, const Schedule& schedule, const Limits& limits, StageBuffers& buffers)
@@ -79,18 +173,17 @@ class Stager {
         schedule_(schedule),
         buffers_(buffers),
         product_(product_of(kernel, schedule)),
-        dtypes_(multiplied_dtypes(kernel, schedule, limits)),
+        detours_(kernel, schedule, limits),
         main_(kernel.axes),
         to_main_(kernel, main_) {}
 
   std::vector<Stage> run() && {
     const State factors{factor(0, product_.left), factor(1, product_.right)};
-    const State sums = main_.combine(ValueKind::reduce, Combiner::sum, factors);
+    to_main_.replace(product_.sum, main_.combine(ValueKind::reduce, Combiner::sum, factors));
     std::optional<Stage> rest;
-    if (schedule_.library && !library_can_store()) {
-      rest = store_for_later(sums[0]);
+    if (const std::optional<Padded> sums = detours_.sums()) {
+      rest = store_for_later(*sums);
     } else {
-      to_main_.replace(product_.sum, sums);
       to_main_.copy_all_stores();
     }
     if (schedule_.library) main_.buffer(buffers_.make(DType::uint8, MatrixProduct::workspace_bytes));
@@ -100,40 +193,14 @@ class Stager {
   }
 
  private:
-  // Tensor cores transpose only 16-bit factors, and the library uses them for 8-bit ones.
-  bool can_be_read(int side) const {
-    const std::optional<PlacedMatrix> placed = factor_matrix(kernel_, schedule_, side);
-    if (!placed || placed->matrix.dtype != dtypes_[side]) return false;
-    const bool is_aligned = placed->matrix.alignment == window_bytes;
-    return is_float8(dtypes_[side]) ? is_aligned && placed->matrix.along_depth
-                                    : is_aligned || schedule_.library;
-  }
-
-  bool library_can_store() const {
-    const std::optional<PlacedMatrix> placed = result_matrix(kernel_, schedule_);
-    if (!placed) return false;
-    const DType dtype = placed->matrix.dtype;
-    if (!is_float8(dtypes_[0])) return dtype == dtypes_[0] || dtype == kernel_.dtype(product_.sum);
-    return is_float(dtype) && dtype != DType::float64 && placed->matrix.alignment == window_bytes;
-  }
-
-  // A copy lies along the depth, in whole sectors.
   Expr factor(int side, ValueId value) {
-    if (can_be_read(side)) return to_main_.copy(value);
-    const DType dtype = dtypes_[side];
-    const auto varies = [&](int axis) { return (kernel_.values[value].axes & bit(axis)) != 0; };
-    std::vector<int> outer;
-    for (const Dimension& dimension : batch_of(schedule_))
-      if (std::ranges::any_of(dimension.axes, varies))
-        std::ranges::copy(dimension.axes, std::back_inserter(outer));
-    std::ranges::copy(side_of(schedule_, side).axes, std::back_inserter(outer));
-    const Dimension& depth = schedule_.reduced.back();
-    const std::int64_t pitch = round_up(depth.extent, sector_bytes / bytes_of(dtype));
-    const Buffer copy = buffers_.make(stored_type(dtype), dimension_of(kernel_, outer).extent * pitch);
-    const Index place = kernel_.position(outer) * pitch + kernel_.position(depth.axes);
+    const std::optional<Padded> padded = detours_.copy(side);
+    if (!padded) return to_main_.copy(value);
+    const DType dtype = padded->dtype;
+    const Buffer copy = buffers_.make(stored_type(dtype), padded->elements(kernel_));
+    const Index place = padded->place(kernel_);
 
-    std::ranges::copy(depth.axes, std::back_inserter(outer));
-    auto [copying, coordinates] = kernel_along(outer);
+    auto [copying, coordinates] = kernel_along(padded->axes());
     KernelCopier to_copying(kernel_, copying, std::move(coordinates));
     const Expr element = is_float8(dtype) ? to_copying.copy(narrow_factor(kernel_, schedule_, side).value)
                                           : cast(to_copying.copy(value), dtype);
@@ -143,16 +210,15 @@ class Stager {
     return is_float8(dtype) ? decoded(loaded, dtype) : cast(loaded, kernel_.dtype(value));
   }
 
-  Stage store_for_later(Expr sum) {
-    std::vector<int> axes;
-    for (const Dimension& dimension : schedule_.parallel)
-      std::ranges::copy(dimension.axes, std::back_inserter(axes));
-    const Buffer sums = buffers_.make(sum.dtype(), kernel_.points(Role::parallel));
-    main_.stores.push_back({main_.buffer(sums), kernel_.position(axes), sum.id});
+  Stage store_for_later(const Padded& padded) {
+    const ValueId handed = detours_.handed_over();
+    const Buffer sums = buffers_.make(padded.dtype, padded.elements(kernel_));
+    const Index place = padded.place(kernel_);
+    main_.stores.push_back({main_.buffer(sums), place, to_main_.copy(handed).id});
 
-    auto [rest, coordinates] = kernel_along(axes);
+    auto [rest, coordinates] = kernel_along(padded.axes());
     KernelCopier to_rest(kernel_, rest, std::move(coordinates));
-    to_rest.replace(product_.sum, {rest.load(sums, to_rest.copy(kernel_.position(axes)))});
+    to_rest.use(handed, rest.load(sums, to_rest.copy(place)));
     to_rest.copy_all_stores();
     return {order_loops(rest), {}, "epilogue", "the library only multiplies"};
   }
@@ -172,7 +238,7 @@ class Stager {
   const Schedule& schedule_;
   StageBuffers& buffers_;
   Product product_;
-  std::array<DType, 2> dtypes_;
+  Detours detours_;
   Kernel main_;
   KernelCopier to_main_;
   std::vector<Stage> stages_;
@@ -208,7 +274,11 @@ std::optional<PlacedMatrix> result_matrix(const Kernel& kernel, const Schedule& 
 
 std::array<DType, 2> multiplied_dtypes(const Kernel& kernel, const Schedule& schedule, const Limits& limits) {
   const DType a = narrow_factor(kernel, schedule, 0).dtype, b = narrow_factor(kernel, schedule, 1).dtype;
-  const auto both = [](DType dtype) { return std::array{dtype, dtype}; };
+  const auto both = [&](DType dtype) {
+    if (dtype == DType::bfloat16 && schedule.library && !limits.library_takes_bfloat16)
+      dtype = DType::float32;
+    return std::array{dtype, dtype};
+  };
   if (is_float8(a) && is_float8(b)) {
     const bool suit_library = limits.library_takes_float8 && (a != b || a == DType::float8_e4m3fn) &&
                               schedule.reduced.back().extent % window_bytes == 0 &&
@@ -217,6 +287,15 @@ std::array<DType, 2> multiplied_dtypes(const Kernel& kernel, const Schedule& sch
   }
   if (is_float8(a) || is_float8(b)) return both(is_float8(a) ? b : a);
   return both(a == b ? a : DType::float32);
+}
+
+std::array<std::int64_t, 3> staged_bytes(const Kernel& kernel, const Schedule& schedule,
+                                         const Limits& limits) {
+  const Detours detours(kernel, schedule, limits);
+  const auto bytes = [&](const std::optional<Padded>& array) {
+    return array ? array->elements(kernel) * bytes_of(array->dtype) : 0;
+  };
+  return {bytes(detours.copy(0)), bytes(detours.copy(1)), bytes(detours.sums())};
 }
 
 std::vector<Stage> stage_matrices(const Kernel& kernel, const Schedule& schedule, const Limits& limits,

@@ -21,6 +21,11 @@ std::optional<PlacedMatrix> result_matrix(const Kernel& kernel, const Schedule& 
 // The narrowest that hold the factors exactly, and that the schedule can multiply with each other.
 std::array<DType, 2> multiplied_dtypes(const Kernel& kernel, const Schedule& schedule, const Limits& limits);
 
+// The bytes that stage_matrices adds, which are written once and read once: copies of the two factors, and
+// the sums that the library leaves to a further kernel.
+std::array<std::int64_t, 3> staged_bytes(const Kernel& kernel, const Schedule& schedule,
+                                         const Limits& limits);
+
 // Copies each factor that cannot be read where it lies. The library gets its workspace as the last buffer,
 // and leaves whatever else is to be done to a further kernel.
 std::vector<Stage> stage_matrices(const Kernel& kernel, const Schedule& schedule, const Limits& limits,

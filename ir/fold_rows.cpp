@@ -63,9 +63,9 @@ std::optional<Fold> find_fold(const Kernel& kernel, const Machine& machine) {
 std::vector<Stage> fold_rows(const Kernel& kernel, const Machine& machine, StageBuffers& buffers) {
   if (machine.aligned_vector_bytes == 0 || kernel.points(~Variables{0}) < min_points ||
       kernel.passes() != 1 || kernel.scans() || kernel.axes_with(Role::reduced) == 0 ||
-      std::ranges::any_of(kernel.stores, [&](const Store& store) { return kernel.along_row(store); }) ||
-      product_axes(kernel))
+      std::ranges::any_of(kernel.stores, [&](const Store& store) { return kernel.along_row(store); }))
     return {};
+  if (const auto axes = product_axes(kernel); axes && is_worth_tiles(kernel, *axes)) return {};
   const std::optional<Fold> fold = find_fold(kernel, machine);
   if (!fold) return {};
   const auto& [axis, steps, order] = *fold;

@@ -16,6 +16,7 @@ struct Limits {
   // The shared memory for a product on tensor cores, if it has those that sinter writes code for.
   std::int64_t tensor_core_bytes = 0;
   bool has_library = false;
+  bool library_takes_bfloat16 = false;
   bool library_takes_float8 = false;
 };
 

@@ -39,6 +39,7 @@ struct MatrixProduct {
   // For the library.
   Matrix result = {};
   int workspace_word = 0;
+  bool allows_tf32 = false;
   static constexpr std::int64_t workspace_bytes = 32 << 20;
 
   bool is_by_library() const { return stages == 0; }
@@ -51,7 +52,8 @@ void for_each_member(auto& product, auto visit) {
   const auto each = [&](auto&... members) { (visit(members), ...); };
   for (auto* matrix : {&product.factors[0], &product.factors[1], &product.result})
     each(matrix->word, matrix->dtype, matrix->along_depth, matrix->alignment);
-  each(product.first_size_word, product.tile[0], product.tile[1], product.stages, product.workspace_word);
+  each(product.first_size_word, product.tile[0], product.tile[1], product.stages, product.workspace_word,
+       product.allows_tf32);
 }
 
 // What each launch is told, as argument words in this order. Offsets and strides count elements.

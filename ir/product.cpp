@@ -66,17 +66,20 @@ std::optional<ProductAxes> product_axes(const Kernel& kernel) {
   if (!sum) return std::nullopt;
   const ValueId a = kernel.values[*sum].operands[0], b = kernel.values[*sum].operands[1];
   ProductAxes axes{*sum, kernel.list(Role::parallel), own_axes(kernel, a, b), own_axes(kernel, b, a)};
-  const std::int64_t rows = dimension_of(kernel, axes.rows).extent,
-                     columns = dimension_of(kernel, axes.columns).extent;
-  if (!is_worth_tiles(rows, columns, kernel.points(Role::reduced)) &&
-      !(std::min(rows, columns) > 1 && has_no_long_run(kernel, a, rows) &&
-        has_no_long_run(kernel, b, columns)))
-    return std::nullopt;
+  if (axes.rows.empty() || axes.columns.empty()) return std::nullopt;
   if (axes.rows.back() > axes.columns.back()) std::swap(axes.rows, axes.columns);
   std::erase_if(axes.batch, [&](int axis) {
     return std::ranges::count(axes.rows, axis) + std::ranges::count(axes.columns, axis) > 0;
   });
   return axes;
+}
+
+bool is_worth_tiles(const Kernel& kernel, const ProductAxes& axes) {
+  const Product product = product_over(kernel, axes.rows, axes.columns).value();
+  const std::int64_t rows = dimension_of(kernel, axes.rows).extent,
+                     columns = dimension_of(kernel, axes.columns).extent;
+  return is_worth_tiles(rows, columns, kernel.points(Role::reduced)) ||
+         (has_no_long_run(kernel, product.left, rows) && has_no_long_run(kernel, product.right, columns));
 }
 
 std::optional<Traffic> source_of(const Kernel& kernel, ValueId factor) {

@@ -35,8 +35,9 @@ constexpr bool is_worth_tiles(std::int64_t rows, std::int64_t columns, std::int6
   return rows > 4 && columns > 4 && depth > 8 && rows * columns * depth >= 4096;
 }
 
-// Nothing also for a product that is not worth tiles.
+// Nothing also if a factor is a vector.
 std::optional<ProductAxes> product_axes(const Kernel& kernel);
+bool is_worth_tiles(const Kernel& kernel, const ProductAxes& axes);
 
 // The largest of the loads that a factor is made from.
 std::optional<Traffic> source_of(const Kernel& kernel, ValueId factor);

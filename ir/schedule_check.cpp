@@ -277,6 +277,9 @@ class Checker {
             columns.tile() % slab_rows == 0,
         "with stages and {} threads, a block takes a multiple of {} rows and of {} columns, up to {} each",
         threads, least_rows, slab_rows, max_tile_side);
+    require(schedule_.stages * (rows.tile() + columns.tile()) * stage_bytes <= limits_.tensor_core_bytes,
+            "{} stages of {} rows and {} columns do not fit in {} bytes of shared memory", schedule_.stages,
+            rows.tile(), columns.tile(), limits_.tensor_core_bytes);
     // The sums of 8-bit products are added to a second set, since tensor cores keep too few of their bits.
     const int most = max_thread_sums[threads / warpgroup_size - 1] / (is_float8(dtype) ? 2 : 1);
     require(rows.tile() * columns.tile() <= std::int64_t{most} * threads,
@@ -354,6 +357,13 @@ class Checker {
 
 void check(const Schedule& schedule, const Kernel& kernel, const Limits& limits) {
   Checker(schedule, kernel, limits).run();
+}
+
+bool is_legal(const Schedule& schedule, const Kernel& kernel, const Limits& limits) try {
+  check(schedule, kernel, limits);
+  return true;
+} catch (const ValueError&) {
+  return false;
 }
 
 void check(const Loops& loops, const Limits& limits) {

@@ -10,6 +10,7 @@ namespace sinter::ir {
 
 // Throws a ValueError that names the rule that is broken.
 void check(const Schedule& schedule, const Kernel& kernel, const Limits& limits);
+bool is_legal(const Schedule& schedule, const Kernel& kernel, const Limits& limits);
 // The same for what only lowering shows: how much memory a block takes.
 void check(const Loops& loops, const Limits& limits);
 

@@ -23,12 +23,8 @@ Variations::Variations(const Kernel& kernel, const Schedule& base, const Limits&
 void Variations::add(const std::function<void(Schedule&)>& change) {
   Schedule changed = base_;
   change(changed);
-  try {
-    check(changed, kernel_, limits_);
-  } catch (const ValueError&) {
-    return;
-  }
-  if (found_.size() < most && texts_.insert(to_string(changed, kernel_)).second)
+  if (found_.size() < most && is_legal(changed, kernel_, limits_) &&
+      texts_.insert(to_string(changed, kernel_)).second)
     found_.push_back(std::move(changed));
 }
 

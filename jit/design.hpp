@@ -49,6 +49,7 @@ using Chooser = std::function<std::string(const KernelReport&)>;
 // What a design depends on besides its graph and target.
 struct Settings {
   bool fuse = true;
+  bool allow_tf32 = false;
   int threads = 1;
   bool autotune = false;
   Chooser schedule = {};

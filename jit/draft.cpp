@@ -116,7 +116,7 @@ bool is_blank(const std::string& text) { return words_of(text).empty(); }
 
 Draft::Draft(const ir::Graph& given, int arguments, const Target& target, const Settings& settings,
              const Workers& workers)
-    : target(target), threads(settings.threads) {
+    : target(target), threads(settings.threads), allows_tf32(settings.allow_tf32) {
   const std::optional<ir::Graph> chosen = with_chosen_functions(given, target);
   const ir::Graph& graph = chosen ? *chosen : given;
   ir::Fusion fusion = ir::fuse(graph, target.machine(), settings.fuse);
@@ -256,8 +256,10 @@ void Draft::add_launches(const ir::Kernel& kernel, KernelReport report, const Ch
   });
   const auto add = [&](const ir::Kernel& scheduled, const ir::Schedule& its_schedule, KernelReport own) {
     own.schedule = chosen;
-    launches.kernels.push_back(lower(scheduled, its_schedule, std::move(own)));
-    if_manual([&] { ir::check(launches.kernels.back().loops, target.limits()); });
+    ir::Loops& loops = launches.kernels.emplace_back(lower(scheduled, its_schedule, std::move(own))).loops;
+    if (loops.product && loops.product->factors[0].dtype == DType::float32)
+      loops.product->allows_tf32 = allows_tf32;
+    if_manual([&] { ir::check(loops, target.limits()); });
   };
 
   std::vector<ir::Stage> stages;

@@ -48,6 +48,7 @@ class Draft {
 
   const Target& target;
   const int threads;
+  const bool allows_tf32;
   std::vector<Task> tasks;
 
  private:

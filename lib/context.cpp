@@ -68,7 +68,8 @@ bool detail::ContextImpl::is_in_callback() const {
 }
 
 runtime::Settings detail::ContextImpl::settings_for(Device device) {
-  runtime::Settings settings{.fuse = options.fuse, .threads = queue(device).threads()};
+  runtime::Settings settings{
+      .fuse = options.fuse, .allow_tf32 = options.allow_tf32, .threads = queue(device).threads()};
   if (disk_ != nullptr && queue(device).target().has_images()) settings.disk = disk_;
   if (scheduler() == 0) return settings;
   settings.autotune = options.autotune;

@@ -37,7 +37,8 @@ struct ContextImpl : std::enable_shared_from_this<ContextImpl> {
   // All in the options that a plan depends on.
   std::int64_t fingerprint() const {
     const std::int64_t threads = std::min(options.executor ? workers.concurrency() : options.threads, 0xffff);
-    return scheduler() << 24 | threads << 8 | static_cast<int>(options.cpu_isa) << 1 | int{options.fuse};
+    return scheduler() << 24 | threads << 8 | static_cast<int>(options.cpu_isa) << 2 |
+           int{options.allow_tf32} << 1 | int{options.fuse};
   }
 
   const Options options;

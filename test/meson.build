@@ -43,6 +43,7 @@ test_support = static_library(
     'support/number.cpp',
     'support/operators.cpp',
     'support/places.cpp',
+    'support/products.cpp',
     'support/reductions.cpp',
     'support/scans.cpp',
     'support/views.cpp',

@@ -26,7 +26,7 @@ ir::Schedule choose_schedule(const ir::Kernel& kernel, VectorUnit unit, int thre
     schedule_scatter(draft);
   } else if (kernel.crosses()) {
     schedule_crossing(draft);
-  } else if (const std::optional<ir::ProductAxes> axes = product_axes(kernel)) {
+  } else if (const auto axes = product_axes(kernel); axes && is_worth_tiles(kernel, *axes)) {
     schedule_product(draft, *axes);
   } else if (!draft.schedule.reduced.empty()) {
     const bool is_flat = draft.flatten();

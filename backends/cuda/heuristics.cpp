@@ -2,6 +2,8 @@
 #include "backends/cuda/heuristics.hpp"
 
 #include "backends/cuda/heuristics/draft.hpp"
+#include "backends/cuda/heuristics/product.hpp"
+#include "backends/cuda/library.hpp"
 #include "ir/collisions.hpp"
 #include "ir/loop_order.hpp"
 
@@ -78,6 +80,9 @@ ir::Machine machine(int architecture) {
 }
 
 ir::Schedule choose_schedule(const ir::Kernel& kernel, int architecture) {
+  for (ir::Schedule& schedule : product_schedules(kernel, architecture))
+    if (!is_better_reduced(kernel) && (!schedule.library || has_library())) return std::move(schedule);
+
   Draft draft(kernel, architecture);
   const bool copies_target = kernel.scatters() && is_worth_copying(kernel);
   if (copies_target || (kernel.scatters() && !is_crowded(kernel))) drop_order(draft);

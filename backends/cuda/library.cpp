@@ -4,6 +4,7 @@
 
 #include "backends/cuda/toolkit.hpp"
 #include "ir/dtype.hpp"
+#include "jit/log.hpp"
 
 #include <cublasLt.h>
 #include <fmt/format.h>
@@ -107,6 +108,20 @@ Owned<cublasLtMatrixLayout_t> describe(DType dtype, const MatrixSizes::Layout& l
 
 }  // namespace
 
+bool has_library() {
+  static const bool is_there = [] {
+    try {
+      library();
+      return true;
+    } catch (const DeviceError& error) {
+      runtime::log(LogLevel::warning, "{}; products do without it, and may be many times slower",
+                   error.what());
+      return false;
+    }
+  }();
+  return is_there;
+}
+
 // It depends on the alignment that the plan knows of, and not on the addresses, so every run gives the same
 // bits.
 class LibraryProduct::Choice {
@@ -115,9 +130,10 @@ class LibraryProduct::Choice {
       : handle_(library().handle(ordinal)), is_double_(product.result.dtype == DType::float64) {
     Library& lt = library();
     const auto& [left, right] = product.factors;
-    operation_ =
-        make(lt.cublasLtMatmulDescCreate, lt.cublasLtMatmulDescDestroy,
-             is_double_ ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F, is_double_ ? CUDA_R_64F : CUDA_R_32F);
+    const cublasComputeType_t single =
+        product.allows_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+    operation_ = make(lt.cublasLtMatmulDescCreate, lt.cublasLtMatmulDescDestroy,
+                      is_double_ ? CUBLAS_COMPUTE_64F : single, is_double_ ? CUDA_R_64F : CUDA_R_32F);
     for (const auto& [operand, is_transposed] : {std::pair(CUBLASLT_MATMUL_DESC_TRANSA, right.along_depth),
                                                  std::pair(CUBLASLT_MATMUL_DESC_TRANSB, !left.along_depth)})
       set<std::int32_t>(lt.cublasLtMatmulDescSetAttribute, operation_, operand,

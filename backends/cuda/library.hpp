@@ -11,6 +11,9 @@
 
 namespace sinter::cuda {
 
+// Opens it, or logs why not.
+bool has_library();
+
 class LibraryProduct {
  public:
   // It needs a Scope on that GPU. Throws DeviceError if there is no library, or it has no kernel for these

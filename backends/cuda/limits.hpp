@@ -15,6 +15,7 @@ constexpr ir::Limits limits(int architecture) {
           .code = 1 << 16,
           .tensor_core_bytes = architecture == 90 ? 226 << 10 : 0,
           .has_library = true,
+          .library_takes_bfloat16 = architecture >= 80,
           .library_takes_float8 = architecture >= 89};
 }
 

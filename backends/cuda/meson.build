@@ -20,6 +20,7 @@ cuda_lib = static_library(
     'heuristics/columns.cpp',
     'heuristics/draft.cpp',
     'heuristics/pointwise.cpp',
+    'heuristics/product.cpp',
     'heuristics/rows.cpp',
     'host_source.cpp',
     'library.cpp',

@@ -99,8 +99,8 @@ def peer_timers(device: str, size: str, name: str, peers: list[str]) -> dict[str
     return timers
 
 
-def matmul_timer(device: str, shape: str, layout: str) -> Timer:
-    """torch.matmul of a plain product, given as in bench/sweep/products.hpp."""
+def matmul_timer(shape: str, layout: str) -> Timer:
+    """torch.matmul of a plain product on the CPU, given as in bench/sweep/products.hpp."""
     reuse_freed_memory()
     use_every_core()
     batch, rows, columns, depth = map(int, shape.split("x"))
@@ -108,7 +108,7 @@ def matmul_timer(device: str, shape: str, layout: str) -> Timer:
     def operand(letter: str, *sides: int) -> Tensor:
         if letter == "t":
             return operand("n", *reversed(sides)).mT
-        return Input(sides if batch == 1 else (batch, *sides), model_dtype(device)).draw(device)
+        return Input(sides if batch == 1 else (batch, *sides), model_dtype("cpu")).draw("cpu")
 
     a, b = operand(layout[0], rows, depth), operand(layout[1], depth, columns)
-    return _pytorch(functools.partial(torch.matmul, a, b), device, "large")
+    return _on_cpu(functools.partial(torch.matmul, a, b))

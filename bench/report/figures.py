@@ -46,8 +46,8 @@ def speedups(figures: Figures, part: str = "large") -> dict[str, float]:
     return {name: min(row[peer] for peer in PEERS) / row["sinter"] for name, row in rows.items()}
 
 
-def plain_speedups(figures: Figures) -> dict[str, float]:
-    return {name: row["eager"] / row["sinter"] for name, row in figures.parts["plain"].items()}
+def plain_speedups(figures: Figures, peer: str) -> dict[str, float]:
+    return {name: row[peer] / row["sinter"] for name, row in figures.parts["plain"].items()}
 
 
 def over_floor(part: Part) -> dict[str, float]:

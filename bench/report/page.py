@@ -173,7 +173,8 @@ def _products(figures: Figures, device: str) -> str:
 
 
 def _plain(figures: Figures, device: str) -> str:
-    gains = plain_speedups(figures)
+    peer, peer_name = ("eager", "PyTorch") if device == "cpu" else ("cublaslt", "cuBLASLt")
+    gains = plain_speedups(figures, peer)
     rate, rate_name = (1e3, "GFLOP/s") if device == "cpu" else (1e6, "TFLOP/s")
 
     def described(name: str) -> list[str]:
@@ -183,7 +184,7 @@ def _plain(figures: Figures, device: str) -> str:
     rows = [
         [
             *described(name),
-            _time(row["eager"]),
+            _time(row[peer]),
             _time(row["sinter"]),
             _time(row["flops"] / row["sinter"], rate),
             _cell(gains[name]),
@@ -193,8 +194,8 @@ def _plain(figures: Figures, device: str) -> str:
     worst = min(gains, key=gains.__getitem__)
     rows.append(["**Worst**", *described(worst)[1:], "", "", "", _cell(gains[worst])])
     rows.append(["**Geometric mean**", *[""] * 5, _cell(geometric_mean(gains.values()))])
-    heading = [DEVICES[device], "[Batch ×] M × N × K", "Layout", "PyTorch, µs", "sinter, µs"]
-    return _table([*heading, f"sinter, {rate_name}", "PyTorch / sinter"], rows)
+    heading = [DEVICES[device], "[Batch ×] M × N × K", "Layout", f"{peer_name}, µs", "sinter, µs"]
+    return _table([*heading, f"sinter, {rate_name}", f"{peer_name} / sinter"], rows)
 
 
 PRODUCT_TABLES: dict[str, Callable[[Devices], str]] = {

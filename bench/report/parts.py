@@ -164,12 +164,17 @@ def products(program: Program, only: str) -> Rows:
 def plain(program: Program, only: str) -> Rows:
     from contenders import matmul_timer
 
-    cases = {name: name.removeprefix("plain/").removesuffix("/fused") for name in program.names("^plain/")}
+    fused = program.names("^plain/.*/fused")
+    cases = {name: name.removeprefix("plain/").removesuffix("/fused") for name in fused}
     names = [name for name, case in cases.items() if re.search(only, case)]
     with program.serve(names) as server:
         for name in names:
             _, shape, layout = cases[name].split("/")
-            timers = {"sinter": server.timer(name), "eager": matmul_timer(program.device, shape, layout)}
+            timers = {"sinter": server.timer(name)}
+            if program.device == "cpu":
+                timers["eager"] = matmul_timer(shape, layout)
+            else:
+                timers["cublaslt"] = server.timer(f"plain/{cases[name]}/cublaslt")
             row = _microseconds(server, name, timers, rounds=5)
             if counters := server.latest.get(name):
                 yield cases[name], row | {"flops": counters["flops"]}

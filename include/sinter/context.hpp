@@ -89,6 +89,8 @@ struct Options {
   /// A folder that keeps compiled kernels and tuning results for later processes. If this is not set, it is
   /// the one that SINTER_CACHE_DIR names; if that is not set either, or this is empty, there is none.
   std::optional<std::string> cache_dir = {};
+  /// A GPU's float32 matrix products may round their operands to TF32, which has 11 significant bits.
+  bool allow_tf32 = false;
 };
 
 namespace detail {

@@ -13,7 +13,15 @@ void bind_tensors(nb::module_& module);
 // Traced functions that run on PyTorch's tensors.
 void bind_functions(nb::module_& module);
 
-// One for each set of arguments, with PyTorch's threads and GPU memory. It needs the GIL.
-const Context& context_for(std::uintptr_t stream, int threads, bool autotune);
+struct ContextKey {
+  std::uintptr_t stream;
+  int threads;
+  bool autotune, allow_tf32;
+
+  friend auto operator<=>(const ContextKey&, const ContextKey&) = default;
+};
+
+// One for each key, with PyTorch's threads and GPU memory. It needs the GIL.
+const Context& context_for(const ContextKey& key);
 
 }  // namespace sinter::python

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <bit>
 #include <map>
-#include <tuple>
 
 namespace sinter::python {
 namespace {
@@ -59,15 +58,16 @@ class CachingAllocator final : public Allocator {
 
 }  // namespace
 
-const Context& context_for(std::uintptr_t stream, int threads, bool autotune) {
-  static auto* const contexts = new std::map<std::tuple<std::uintptr_t, int, bool>, Context>;
-  const auto known = contexts->find({stream, threads, autotune});
+const Context& context_for(const ContextKey& key) {
+  static auto* const contexts = new std::map<ContextKey, Context>;
+  const auto known = contexts->find(key);
   if (known != contexts->end()) return known->second;
-  const Options options{.stream = std::bit_cast<CUstream_st*>(stream),
+  const Options options{.stream = std::bit_cast<CUstream_st*>(key.stream),
                         .allocator = std::make_shared<CachingAllocator>(),
-                        .executor = std::make_shared<OpenMpExecutor>(threads),
-                        .autotune = autotune};
-  return contexts->try_emplace({stream, threads, autotune}, options).first->second;
+                        .executor = std::make_shared<OpenMpExecutor>(key.threads),
+                        .autotune = key.autotune,
+                        .allow_tf32 = key.allow_tf32};
+  return contexts->try_emplace(key, options).first->second;
 }
 
 }  // namespace sinter::python

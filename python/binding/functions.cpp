@@ -53,8 +53,9 @@ class TorchFunction {
         background_(background) {}
 
   // Gives false if nothing has run, since the kernels are being compiled in the background.
-  bool call(const Sizes& sizes, const nb::list& arguments, std::uintptr_t stream, int threads) const {
-    const Context& context = context_for(stream, threads, autotune_);
+  bool call(const Sizes& sizes, const nb::list& arguments, std::uintptr_t stream, int threads,
+            bool allow_tf32) const {
+    const Context& context = context_for({stream, threads, autotune_, allow_tf32});
     const ContextScope scope(context);
     const Tensors tensors = borrowed(arguments);
     const nb::gil_scoped_release unlocked;

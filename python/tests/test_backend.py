@@ -10,6 +10,7 @@ from sinter import _core
 from sinter.torch import FallbackError
 from torch.nn import functional
 from torch.testing import assert_close
+from torch.utils._pytree import tree_map
 
 
 def fused(function, *, fallback=False, dynamic=False):
@@ -105,7 +106,33 @@ def test_what_follows_a_product_is_in_its_kernel(device, batch):
         agree(function, make)
         compiled, arguments = fused(function), make()
         assert launches(compiled, *arguments) == 1
-        assert products_in_aten(compiled, *arguments) == (device == "cuda")
+        assert products_in_aten(compiled, *arguments) == 0
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64])
+@pytest.mark.parametrize("columns", [520, 521])
+def test_large_products_and_their_gradients_are_exact_on_a_gpu(gpu, dtype, columns):
+    def train(function, x, weight, bias):
+        result = function(x, weight, bias)
+        return result, torch.autograd.grad(result, (x, weight, bias), torch.ones_like(result))
+
+    def layer(x, weight, bias):
+        return functional.linear(x, weight, bias).relu()
+
+    shapes = (3, 200, 264), (columns, 264), (columns,)
+    arguments = [torch.randint(-1, 2, shape).to(gpu, dtype).requires_grad_() for shape in shapes]
+    wanted = train(layer, *(each.double() for each in arguments))
+    assert_close(
+        train(fused(layer), *arguments), tree_map(lambda each: each.to(dtype), wanted), rtol=0, atol=0
+    )
+
+
+def test_tf32_follows_the_setting_at_each_call(gpu, monkeypatch):
+    x = torch.full((512, 512), 1 + 2**-12, device=gpu)
+    compiled = fused(lambda x: x @ torch.ones_like(x))
+    for precision, wanted in [("ieee", 512.125), ("tf32", 512), ("ieee", 512.125)]:
+        monkeypatch.setattr(torch.backends.cuda.matmul, "fp32_precision", precision)
+        assert compiled(x).unique().tolist() == [wanted]
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.int32])
@@ -176,6 +203,21 @@ def test_a_scaled_product_takes_in_what_follows(dtype, out_dtype):
     compiled = fused(function)
     assert_close(compiled(*arguments), function(*arguments), rtol=0, atol=0)
     assert launches(compiled, *arguments) == 1
+    assert products_in_aten(compiled, *arguments) == 0
+
+
+@pytest.mark.parametrize("per_row", [False, True])
+def test_a_scaled_product_on_a_gpu(gpu, per_row):
+    def function(a, b, left, right):
+        return torch._scaled_mm(a, b.t(), left, right, out_dtype=torch.bfloat16).relu()
+
+    def make():
+        factors = [torch.randint(-2, 3, (rows, 256)).to(gpu, torch.float8_e4m3fn) for rows in (304, 528)]
+        shapes = [(304, 1), (1, 528)] if per_row else [(), ()]
+        return [*factors, *(2.0 ** torch.randint(-2, 3, shape, device=gpu) for shape in shapes)]
+
+    compiled, arguments = fused(function), make()
+    assert_close(compiled(*arguments), function(*arguments), rtol=0, atol=0)
     assert products_in_aten(compiled, *arguments) == 0
 
 

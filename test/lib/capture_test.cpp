@@ -67,6 +67,20 @@ TEST_CASE("a plan is not tuned under capture, but at its next run", "[capture]")
   CHECK(lane.read(sn::max(x)) == 2);
 }
 
+TEST_CASE("a product is captured at its first call, by the library or on tensor cores", "[capture]") {
+  if (!has_gpu()) return;
+  const Lane lane;
+  const sn::DType dtype = GENERATE(sn::DType::float32, sn::DType::bfloat16);
+  const auto step = sn::jit([](const Tensor& x) { assign(x, sn::matmul(x, x) / 512 + 1); });
+  const Tensor x = lane.evaluate(sn::full({512, 512}, 1, dtype, gpu));
+  const Graph graph(lane, [&] { step(x); });
+  for (const float wanted : {2, 5, 26}) {
+    scribble(lane);
+    graph.launch(lane);
+    CHECK(lane.read(sn::astype(sn::min(x), sn::DType::float32)) == wanted);
+  }
+}
+
 TEST_CASE("a graph replays temporaries, results and writes, warm or cold", "[capture]") {
   if (!has_gpu()) return;
   const Lane lane({}, GENERATE(cudaStreamNonBlocking, cudaStreamDefault));

@@ -139,7 +139,7 @@ void expect_nothing_wrong(const Program& program, const std::function<std::strin
 
 void compile_for_gpu(const Tensors& outputs) {
   for (const sn::KernelReport& kernel : sn::explain(outputs, {.target = "sm_90", .assembly = true}).kernels)
-    CHECK(kernel.assembly.find(".entry") != std::string::npos);
+    CHECK((kernel.assembly.find(".entry") != std::string::npos) != kernel.schedule.ends_with("library"));
 }
 
 std::int64_t setting(const char* name, std::int64_t otherwise) {

@@ -38,9 +38,12 @@ class Region:
         arguments = inputs + results
         for position in self._by_value:
             arguments[position] = inputs[position].item()
-        stream = 0 if self._gpu is None else torch._C._cuda_getCurrentRawStream(self._gpu)
+        stream, allow_tf32 = 0, False
+        if self._gpu is not None:
+            stream = torch._C._cuda_getCurrentRawStream(self._gpu)
+            allow_tf32 = torch._C._get_fp32_precision_getter("cuda", "matmul") == "tf32"
         try:
-            if self._function(sizes, arguments, stream, torch.get_num_threads()):
+            if self._function(sizes, arguments, stream, torch.get_num_threads(), allow_tf32):
                 return results
         except Unsupported as refusal:
             # A decomposition may take another path for other sizes.

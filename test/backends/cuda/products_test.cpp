@@ -217,7 +217,8 @@ TEST_CASE("A factor that the hardware cannot read is copied first", "[cuda][prod
   const Product odd({3, 20, 70, 33, {bf16, true, 0, 1}, {bf16, false, 0, 0, false}});
   CHECK(Product({1, 20, 70, 32, {bf16, true, 0, 1}}).check(tile(64, 64, 2)) == "copy product");
   CHECK(odd.check(tile(64, 64, 2)) == "copy copy product");
-  CHECK(odd.check(library()) == "product epilogue");
+  CHECK(odd.check(library()) == "copy copy product epilogue");
+  CHECK(Product({1, 20, 70, 32, {}, {}, false, bf16}).check(library()) == "product epilogue");
 }
 
 TEST_CASE("A factor may be the same throughout a batch", "[cuda][products]") {

@@ -20,16 +20,10 @@ from .table import (
 _NARROW = (sn.DType.float16, sn.DType.bfloat16)
 
 
-def _leave_to_aten_if_faster(dtype: sn.DType) -> None:
-    if not is_on_cpu():
-        raise Unsupported("its products are faster on a GPU")
-    # sinter widens the elements first.
-    if dtype in _NARROW and torch.cpu._is_avx512_bf16_supported():
-        raise Unsupported("it has this processor's instructions for 16-bit products")
-
-
 def _wide_product(a: sn.Tensor, b: sn.Tensor) -> sn.Tensor:
-    _leave_to_aten_if_faster(a.dtype)
+    # sinter widens the elements first.
+    if is_on_cpu() and a.dtype in _NARROW and torch.cpu._is_avx512_bf16_supported():
+        raise Unsupported("it has this processor's instructions for 16-bit products")
     return sn.matmul(a, b, sn.DType.float32 if a.dtype in _NARROW else a.dtype)
 
 
@@ -65,7 +59,6 @@ def scaled_product(
     out_dtype: torch.dtype | None = None,
     use_fast_accum: bool = False,
 ) -> sn.Tensor:
-    _leave_to_aten_if_faster(a.dtype)
     if scale_result is not None:
         raise Unsupported("its result is scaled")
     total = sn.scaled_matmul(a, scale_a, b, scale_b)
