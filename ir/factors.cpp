@@ -99,14 +99,13 @@ class Detours {
   // It lies along the depth.
   std::optional<Padded> copy(int side) const {
     if (can_be_read(side)) return std::nullopt;
-    return Padded{outer_axes(narrow_factor(kernel_, schedule_, side).value, side), schedule_.reduced.back(),
-                  dtypes_[side]};
+    return Padded{outer_axes(kernel_.values[narrow_factor(kernel_, schedule_, side).value].axes, side),
+                  schedule_.reduced.back(), dtypes_[side]};
   }
 
   std::optional<Padded> sums() const {
     if (!schedule_.library || library_can_store()) return std::nullopt;
-    const ValueId handed = handed_over();
-    return Padded{outer_axes(handed, 0), side_of(schedule_, 1), kernel_.dtype(handed)};
+    return Padded{outer_axes(~Variables{0}, 0), side_of(schedule_, 1), kernel_.dtype(handed_over())};
   }
 
   // The sum, or its rounding if nothing needs more than that.
@@ -150,9 +149,9 @@ class Detours {
     return placed && library_gives(placed->matrix.dtype) && is_aligned(placed->matrix);
   }
 
-  // The batch dimensions along which the value varies, and one side.
-  std::vector<int> outer_axes(ValueId value, int side) const {
-    const auto varies = [&](int axis) { return (kernel_.values[value].axes & bit(axis)) != 0; };
+  // The batch dimensions that have any of these axes, and one side.
+  std::vector<int> outer_axes(Variables varying, int side) const {
+    const auto varies = [&](int axis) { return (varying & bit(axis)) != 0; };
     std::vector<int> axes;
     for (const Dimension& dimension : batch_of(schedule_))
       if (std::ranges::any_of(dimension.axes, varies))
@@ -186,7 +185,6 @@ class Stager {
     } else {
       to_main_.copy_all_stores();
     }
-    if (schedule_.library) main_.buffer(buffers_.make(DType::uint8, MatrixProduct::workspace_bytes));
     stages_.push_back({std::move(main_), schedule_});
     if (rest) stages_.push_back(std::move(*rest));
     return std::move(stages_);

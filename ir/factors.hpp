@@ -26,8 +26,8 @@ std::array<DType, 2> multiplied_dtypes(const Kernel& kernel, const Schedule& sch
 std::array<std::int64_t, 3> staged_bytes(const Kernel& kernel, const Schedule& schedule,
                                          const Limits& limits);
 
-// Copies each factor that cannot be read where it lies. The library gets its workspace as the last buffer,
-// and leaves whatever else is to be done to a further kernel.
+// Copies each factor that cannot be read where it lies. The library leaves whatever else is to be done to a
+// further kernel.
 std::vector<Stage> stage_matrices(const Kernel& kernel, const Schedule& schedule, const Limits& limits,
                                   StageBuffers& buffers);
 

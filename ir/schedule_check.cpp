@@ -277,14 +277,16 @@ class Checker {
             columns.tile() % slab_rows == 0,
         "with stages and {} threads, a block takes a multiple of {} rows and of {} columns, up to {} each",
         threads, least_rows, slab_rows, max_tile_side);
-    require(schedule_.stages * (rows.tile() + columns.tile()) * stage_bytes <= limits_.tensor_core_bytes,
-            "{} stages of {} rows and {} columns do not fit in {} bytes of shared memory", schedule_.stages,
-            rows.tile(), columns.tile(), limits_.tensor_core_bytes);
     // The sums of 8-bit products are added to a second set, since tensor cores keep too few of their bits.
     const int most = max_thread_sums[threads / warpgroup_size - 1] / (is_float8(dtype) ? 2 : 1);
     require(rows.tile() * columns.tile() <= std::int64_t{most} * threads,
             "a thread may have {} of these sums, but {} threads share {} by {}", most, threads, rows.tile(),
             columns.tile());
+    const MatrixProduct product{.tile = {static_cast<int>(rows.tile()), static_cast<int>(columns.tile())},
+                                .stages = schedule_.stages};
+    require(product.shared_bytes() <= limits_.tensor_core_bytes,
+            "the stages and the sums take {} bytes of shared memory, but the target allows {}",
+            product.shared_bytes(), limits_.tensor_core_bytes);
   }
 
   void panels() const {
@@ -369,9 +371,8 @@ bool is_legal(const Schedule& schedule, const Kernel& kernel, const Limits& limi
 void check(const Loops& loops, const Limits& limits) {
   for (const Space space : {Space::shared, Space::scratch}) {
     const bool is_shared = space == Space::shared;
-    const std::int64_t most = !is_shared      ? limits.scratch_bytes
-                              : loops.product ? limits.tensor_core_bytes
-                                              : limits.shared_bytes;
+    if (is_shared && loops.product) continue;  // its schedule has said all
+    const std::int64_t most = is_shared ? limits.shared_bytes : limits.scratch_bytes;
     double bytes = 0;
     for (const LoopBuffer& buffer : loops.buffers)
       if (buffer.space == space)

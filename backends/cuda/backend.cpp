@@ -84,7 +84,6 @@ class Target final : public runtime::Target {
         .cluster = loops.cluster,
         .is_custom = custom != nullptr,
         .product = loops.product,
-        .shared_bytes = loops.product && has_code(loops) ? dynamic_shared_bytes(loops) : 0,
         .cubin = has_code(loops) ? compile_to_cubin(source(loops), architecture_, authorship_of(loops)) : ""};
   }
 
@@ -119,7 +118,7 @@ class Backend final : public runtime::Backend {
   void limit_pools(std::int64_t bytes) override {
     const std::scoped_lock lock(mutex_);
     pool_limit_ = bytes;
-    for (auto& [ordinal, gpu] : gpus_) gpu.pool()->set_limit(bytes);
+    for (auto& [ordinal, gpu] : gpus_) gpu.limit_pool(bytes);
   }
 
   void empty_pools() override {

@@ -33,6 +33,7 @@ class Block {
 
   // Makes the stream wait for the last write and, if it is to write, for the reads since.
   void use_on(const std::shared_ptr<Stream>& stream, runtime::Use use);
+  bool is_only_used_on(const Stream& stream) const { return sole_user_ == &stream; }
   bool comes_from(const Stream& stream, const Recording& recording) const;
 
  private:

@@ -1,7 +1,7 @@
 #include "backends/cuda/executable.hpp"
 
 #include "backends/cuda/printer.hpp"
-#include "backends/cuda/tensor_cores.hpp"
+#include "backends/cuda/tile_launch.hpp"
 
 #include <algorithm>
 #include <array>
@@ -15,22 +15,23 @@ constexpr int max_portable_cluster = 8;
 
 }  // namespace
 
-void Executable::launch(Gpu& gpu, CUstream stream, Capture* capture, std::span<const std::uint64_t> words,
-                        std::int64_t blocks, runtime::Fault* fault) const {
+void Executable::launch(Venue venue, std::span<const std::uint64_t> words, std::int64_t blocks) const {
+  auto& [gpu, queue, stream, capture, fault] = venue;
   ensure(std::ssize(words) >= image_.words + (image_.is_custom ? 3 : 0), "a launch lacks arguments");
   ensure(blocks >= 0 && blocks <= std::numeric_limits<std::int32_t>::max(), "a launch has too many blocks");
   if (blocks == 0) return;
   if (image_.is_by_library())
-    return library_.launch(image_.product.value(), gpu.info().ordinal, stream, words);
+    return library_.launch(image_.product.value(), gpu.info().ordinal, stream, queue, words);
 
   // The driver reads as many as the kernel takes, so one that cannot fault leaves the last alone.
-  std::array<void*, max_parameters + 2> parameters;
+  std::array<void*, max_parameters + 1> parameters;
   for (int i = 0; i < image_.words; ++i) parameters[i] = const_cast<std::uint64_t*>(&words[i]);
   int count = image_.words;
-  std::array<CUtensorMap, 2> maps;
+  std::optional<TileLaunch> tiles;
   if (image_.product) {
-    maps = tensor_maps(*image_.product, words);
-    for (CUtensorMap& map : maps) parameters[count++] = &map;
+    tiles.emplace(*image_.product, image_.block[0], words, gpu.info().multiprocessors);
+    parameters[count++] = &tiles->parameter;
+    blocks = tiles->blocks;
   }
   parameters[count] = static_cast<void*>(&fault);
 
@@ -42,7 +43,7 @@ void Executable::launch(Gpu& gpu, CUstream stream, Capture* capture, std::span<c
   CUlaunchConfig config{static_cast<unsigned>(blocks), 1, 1, 1, 1, 1, 0, stream, &early_start,
                         starts_early ? 1U : 0U};
   std::tie(config.blockDimX, config.blockDimY, config.blockDimZ) = std::tuple_cat(image_.block);
-  config.sharedMemBytes = image_.shared_bytes;
+  if (tiles) config.sharedMemBytes = tiles->shared_bytes;
   if (image_.is_custom) {
     const std::span sizes = words.subspan(image_.words);
     std::tie(config.gridDimY, config.gridDimZ, config.sharedMemBytes) =

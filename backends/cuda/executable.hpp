@@ -16,13 +16,21 @@
 
 namespace sinter::cuda {
 
+// Where a kernel is launched.
+struct Venue {
+  Gpu& gpu;
+  runtime::Queue& queue;
+  CUstream stream;
+  Capture* capture;  // null unless the stream is being captured
+  runtime::Fault* fault;
+};
+
 class Executable final : public runtime::Executable {
  public:
   explicit Executable(Image image) : image_(std::move(image)) {}
 
-  // It needs a Scope. `capture` is null unless the stream is being captured.
-  void launch(Gpu& gpu, CUstream stream, Capture* capture, std::span<const std::uint64_t> words,
-              std::int64_t blocks, runtime::Fault* fault) const;
+  // It needs a Scope.
+  void launch(Venue venue, std::span<const std::uint64_t> words, std::int64_t blocks) const;
 
  private:
   struct Loaded {

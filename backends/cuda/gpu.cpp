@@ -43,6 +43,7 @@ GpuInfo find_gpu(int ordinal) {
   }
   info.architecture = 10 * attribute_of(info.device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                       attribute_of(info.device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  info.multiprocessors = attribute_of(info.device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   driver().cuDeviceTotalMem(&info.memory_bytes, info.device);
   std::array<char, 256> name{};
   driver().cuDeviceGetName(name.data(), name.size() - 1, info.device);
@@ -130,12 +131,22 @@ void Gpu::retire(CUmodule module) {
   module_reaper_.defer(unfinished_streams(), [module] { driver().cuModuleUnload(module); });
 }
 
+void Gpu::clear_recyclers() {
+  for (const std::shared_ptr<Stream>& stream : unfinished_streams()) stream->recycler().clear();
+}
+
+void Gpu::limit_pool(std::int64_t bytes) {
+  clear_recyclers();
+  pool_->set_limit(bytes);
+}
+
 void Gpu::release_unused() {
   const PrimaryContext::Scope scope(context_);
   const auto wait_for_streams = [&] {
     for (const std::shared_ptr<Stream>& stream : unfinished_streams())
       if (const std::shared_ptr<Fence> fence = stream->fence()) fence->wait();
   };
+  clear_recyclers();
   // The first sweep lets go of dead graphs, whose memory is then freed in stream order.
   for (int round = 0; round < 2; ++round) {
     wait_for_streams();

@@ -20,6 +20,7 @@ struct GpuInfo {
   int ordinal = 0;
   CUdevice device = 0;
   int architecture = 0;  // 90 for sm_90
+  int multiprocessors = 0;
   std::size_t memory_bytes = 0;
   std::string name = {};
 };
@@ -57,6 +58,7 @@ class Gpu {
   // Unloading may wait for the GPU, so warm calls never do this. It needs a Scope.
   void unload_retired() { module_reaper_.sweep(); }
 
+  void limit_pool(std::int64_t bytes);
   // Waits for queued work, and gives back to the driver all that is no longer in use.
   void release_unused();
 
@@ -67,6 +69,7 @@ class Gpu {
   };
 
   Streams unfinished_streams();
+  void clear_recyclers();
 
   GpuInfo info_;
   PrimaryContext context_;

@@ -18,7 +18,6 @@ using runtime::ImageKind;
 constexpr int max_generation = 999;
 constexpr int max_threads = 1024;
 constexpr int max_cluster = 16;
-constexpr int max_shared_bytes = 1 << 20;
 
 // The driver is not told a cubin's length, and reads as far as its tables say.
 void check_tables(std::string_view cubin) {
@@ -34,9 +33,9 @@ void check_product(const ir::MatrixProduct& product, int words, const runtime::B
            static_cast<std::size_t>(matrix.dtype) < ir::dtype_table.size() && ir::is_float(matrix.dtype);
   };
   reader.require(std::ranges::all_of(product.factors, is_sound) && is_sound(product.result) &&
-                     product.workspace_word < product.first_size_word &&
                      product.first_size_word + std::ssize(ir::MatrixWords{}) <= words,
                  "its product has no sound matrices");
+  reader.require(product.is_by_library() || std::ranges::min(product.tile) > 0, "its product has no tile");
 }
 
 ImageKind kind_of(const Image& image) {
@@ -62,7 +61,6 @@ std::string encode(const Image& image) {
   if (image.is_custom) {
     put(image.block[1], image.block[2]);
   } else if (image.product) {
-    put(image.shared_bytes);
     for_each_member(*image.product, put);
   } else {
     put(image.cluster);
@@ -89,7 +87,6 @@ Image decode(std::string_view bytes, int architecture) {
   for (int& extent : std::span(image.block).first(is_custom ? 3 : 1))
     extent = field(1, max_threads, "its blocks have an impossible size");
   if (kind == ImageKind::matrix_product) {
-    image.shared_bytes = field(0, max_shared_bytes, "it needs an impossible amount of shared memory");
     for_each_member(image.product.emplace(), [&]<class Member>(Member& member) {
       member = static_cast<Member>(
           field(0, sizeof member == 1 ? 255 : max_parameters, "its product is impossible"));

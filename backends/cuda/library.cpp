@@ -2,6 +2,7 @@
 // factor.
 #include "backends/cuda/library.hpp"
 
+#include "backends/cuda/driver.hpp"
 #include "backends/cuda/toolkit.hpp"
 #include "ir/dtype.hpp"
 #include "jit/log.hpp"
@@ -20,7 +21,7 @@ using ir::MatrixSizes;
 
 constexpr std::int64_t kept_choices = 1024;
 constexpr std::uint64_t workspace_alignment = 256;
-constexpr std::uint64_t usable_workspace = MatrixProduct::workspace_bytes - workspace_alignment;
+constexpr std::uint64_t max_workspace_bytes = 32 << 20;
 
 #define SINTER_LIBRARY_FUNCTIONS(X)       \
   X(cublasLtCreate)                       \
@@ -149,7 +150,7 @@ class LibraryProduct::Choice {
     choose_algorithm(product, sizes);
   }
 
-  void launch(const MatrixProduct& product, const MatrixSizes& sizes, CUstream stream,
+  void launch(const MatrixProduct& product, const MatrixSizes& sizes, CUstream stream, runtime::Queue& queue,
               std::span<const std::uint64_t> words) const {
     const auto address = [&](const MatrixProduct::Matrix& matrix, const MatrixSizes::Layout& layout) {
       return std::bit_cast<void*>(words[matrix.word] + layout.offset * ir::bytes_of(matrix.dtype));
@@ -157,13 +158,15 @@ class LibraryProduct::Choice {
     const float single = 1;
     const double twice = 1, zero = 0;
     void* const result = address(product.result, sizes.result);
+    const runtime::Allocation memory = queue.allocate(
+        workspace_bytes_ == 0 ? 0 : static_cast<std::int64_t>(workspace_bytes_ + workspace_alignment));
     const std::uint64_t workspace =
-        (words[product.workspace_word] + workspace_alignment - 1) & -workspace_alignment;
+        (device_address(memory.get()) + workspace_alignment - 1) & -workspace_alignment;
     library().check(library().cublasLtMatmul(
         handle_, operation_.get(), is_double_ ? static_cast<const void*>(&twice) : &single,
         address(product.factors[1], sizes.factors[1]), factors_[1].get(),
         address(product.factors[0], sizes.factors[0]), factors_[0].get(), &zero, result, result_.get(),
-        result, result_.get(), &algorithm_, std::bit_cast<void*>(workspace), usable_workspace, stream));
+        result, result_.get(), &algorithm_, std::bit_cast<void*>(workspace), workspace_bytes_, stream));
   }
 
  private:
@@ -172,7 +175,7 @@ class LibraryProduct::Choice {
     const auto& [left, right] = product.factors;
     const auto preference = make(lt.cublasLtMatmulPreferenceCreate, lt.cublasLtMatmulPreferenceDestroy);
     const auto prefer = lt.cublasLtMatmulPreferenceSetAttribute;
-    set(prefer, preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, usable_workspace);
+    set(prefer, preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, max_workspace_bytes);
     // Other ways to combine parts of the depth round to the result's dtype, or go in no fixed order.
     set<std::uint32_t>(prefer, preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
                        CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE);
@@ -194,6 +197,7 @@ class LibraryProduct::Choice {
                                     to_string(left.dtype), sizes.sides[0], sizes.depth,
                                     to_string(right.dtype), sizes.depth, sizes.sides[1]));
     algorithm_ = best.algo;
+    workspace_bytes_ = best.workspaceSize;
   }
 
   cublasLtHandle_t handle_;
@@ -202,9 +206,10 @@ class LibraryProduct::Choice {
   std::array<Owned<cublasLtMatrixLayout_t>, 2> factors_;
   Owned<cublasLtMatrixLayout_t> result_;
   cublasLtMatmulAlgo_t algorithm_{};
+  std::uint64_t workspace_bytes_ = 0;
 };
 
-void LibraryProduct::launch(const MatrixProduct& product, int ordinal, CUstream stream,
+void LibraryProduct::launch(const MatrixProduct& product, int ordinal, CUstream stream, runtime::Queue& queue,
                             std::span<const std::uint64_t> words) {
   const MatrixSizes sizes = sizes_of(product, words);
   std::array<std::int64_t, 1 + ir::MatrixWords{}.size()> key{ordinal};
@@ -216,7 +221,7 @@ void LibraryProduct::launch(const MatrixProduct& product, int ordinal, CUstream 
   const std::shared_ptr<const Choice> choice = known;
   if (decltype(choices_)::Entries evicted; choices_.size() > kept_choices) choices_.evict_into(evicted);
   lock.unlock();
-  choice->launch(product, sizes, stream, words);
+  choice->launch(product, sizes, stream, queue, words);
 }
 
 }  // namespace sinter::cuda

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/matrices.hpp"
+#include "jit/backend.hpp"
 #include "jit/lru.hpp"
 
 #include <cuda.h>
@@ -17,8 +18,8 @@ bool has_library();
 class LibraryProduct {
  public:
   // It needs a Scope on that GPU. Throws DeviceError if there is no library, or it has no kernel for these
-  // matrices.
-  void launch(const ir::MatrixProduct& product, int ordinal, CUstream stream,
+  // matrices. A workspace, if it wants one, comes from the queue.
+  void launch(const ir::MatrixProduct& product, int ordinal, CUstream stream, runtime::Queue& queue,
               std::span<const std::uint64_t> words);
 
  private:

@@ -5,6 +5,7 @@
 
 #include <sinter/context.hpp>
 
+#include <atomic>
 #include <cstdint>
 #include <mutex>
 
@@ -20,6 +21,7 @@ class Pool final : public Allocator {
 
   // Bounds the freed memory that is kept for reuse.
   void set_limit(std::int64_t bytes);
+  std::int64_t limit() const { return static_cast<std::int64_t>(limit_.load()); }
   // Gives back to the driver all that is known to be out of use. It needs a Scope.
   void empty();
 
@@ -32,7 +34,7 @@ class Pool final : public Allocator {
   CUmemoryPool pool_ = nullptr;
 
   std::mutex mutex_;
-  std::uint64_t limit_ = 0;
+  std::atomic<std::uint64_t> limit_ = 0;
   std::uint64_t bytes_in_use_ = 0;
   cuuint64_t release_threshold_ = 0;
 };

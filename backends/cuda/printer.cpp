@@ -6,6 +6,7 @@
 #include "backends/cuda/host_source.hpp"
 #include "backends/cuda/prelude.hpp"
 #include "backends/cuda/tensor_cores.hpp"
+#include "backends/cuda/tile_launch.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -37,7 +38,9 @@ class Printer {
     declare_buffers();
     line("{}();", prelude_.function("take_over"));
     if (can_fault) line("Fault found = {{}};");
+    if (loops_.product) begin_tiles();
     for (id_ = 0; id_ < std::ssize(loops_.instrs); ++id_) values_[id_] = print(loops_.instrs[id_]);
+    if (loops_.product) end_block();
     if (can_fault) line("if (found.kind != 0) {}(fault, found);", prelude_.function("report"));
     return fmt::format(
         "{}{}{}\n{} {{\n{}}}\n", prelude_.text(),
@@ -51,9 +54,8 @@ class Printer {
     for (int word = 0; word < loops_.words; ++word) parameters[word] = fmt::format("u64 a{}", word);
     std::string bounds = fmt::to_string(launched_threads(loops_));
     if (loops_.product) {
-      for (const char* side : {"left", "right"})
-        parameters.push_back(fmt::format("const __grid_constant__ product::TensorMap {}", side));
-      bounds += fmt::format(", {}", resident_blocks(loops_));
+      parameters.emplace_back("const __grid_constant__ product::Tiles tiles");
+      bounds += fmt::format(", {}", resident_blocks(*loops_.product, launched_threads(loops_)));
     }
     if (can_fault) parameters.emplace_back("Fault* fault");
     return fmt::format("extern \"C\" __global__ void __launch_bounds__({}){}\n{}({})", bounds,
@@ -65,7 +67,7 @@ class Printer {
     for (int index = 0; const ir::LoopBuffer& buffer : loops_.buffers) {
       ensure(buffer.space != ir::Space::scratch, "a GPU kernel has a scratch buffer");
       if (buffer.space == ir::Space::shared && loops_.product) {
-        line("f32* const b{} = product::arena;", index++);
+        line("f32* const b{} = product::tile_sums();", index++);
       } else if (buffer.space == ir::Space::shared) {
         line("__shared__ __align__(16) {} b{}[{}];", type_name(buffer.dtype), index++, buffer.word_or_count);
       } else {
@@ -80,7 +82,7 @@ class Printer {
     switch (instr.code) {
       case Code::constant: return {literal({dtype, instr.immediate})};
       case Code::argument: return {define(0, from_bits(dtype, fmt::format("a{}", instr.immediate)))};
-      case Code::block: return {define(0, "blockIdx.x")};
+      case Code::block: return {define(0, loops_.product ? "tiles.at(turn)" : "blockIdx.x")};
       case Code::thread: return {define(0, "threadIdx.x")};
       case Code::lane: return each_lane([](int lane) { return fmt::to_string(lane); });
       case Code::splat: return each_lane([&](int lane) { return operand(0, lane); });
@@ -129,10 +131,18 @@ class Printer {
     });
   }
 
+  // Each of the instructions' blocks is a tile.
+  void begin_tiles() {
+    line("product::Ring ring;");
+    line("#pragma unroll 1");
+    line("for (u32 turn = blockIdx.x; turn < tiles.count; turn += gridDim.x) {{");
+    ++depth_;
+  }
+
   void multiply() {
     Lanes operands;
     for (int i = 0; i < std::ssize(instr().operands); ++i) operands.push_back(operand(i));
-    line("if (!product::multiply(left, right, {})) return;", fmt::join(operands, ", "));
+    line("if (!ring.multiply(tiles, {})) continue;", fmt::join(operands, ", "));
   }
 
   bool lanes_share_divisor() const {
@@ -283,6 +293,10 @@ class Printer {
         line("{} = {};", variable('c', carry, lane), operand(i, lane));
       }
     }
+    end_block();
+  }
+
+  void end_block() {
     --depth_;
     line("}}");
   }

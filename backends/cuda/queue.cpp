@@ -72,7 +72,7 @@ class Queue final : public runtime::Queue {
     gpu_.reaper().poll();
     const Block::Origin origin{stream_.get(), stream_->begin_work()};
     if (host_allocator_) return allocate_from(host_allocator_, bytes, stream_->handle(), origin);
-    if (!origin.recording) return allocate_from(gpu_.pool(), bytes, stream_->handle(), origin);
+    if (!origin.recording) return allocate_or_recycle(bytes, origin);
 
     // A captured allocation would bar the graph from being cloned, nested or launched twice with its results.
     // This has no origin to wait for: the graph holds it until the last launch is over.
@@ -109,7 +109,8 @@ class Queue final : public runtime::Queue {
     const Scope scope(gpu_.context());
     const std::optional<Recording> recording = stream_->begin_work();
     static_cast<const Executable&>(kernel).launch(
-        gpu_, stream_->handle(), recording ? capture_of(*recording).get() : nullptr, words, blocks, &fault());
+        {gpu_, *this, stream_->handle(), recording ? capture_of(*recording).get() : nullptr, &fault()}, words,
+        blocks);
   }
 
   bool is_capturing() override {
@@ -124,8 +125,9 @@ class Queue final : public runtime::Queue {
     const Timestamp start, stop;
     start.record(stream_->handle());
     for (const auto& [kernel, words, blocks] : launches)
-      static_cast<const Executable*>(kernel)->launch(gpu_, stream_->handle(), nullptr, words, blocks,
-                                                     static_cast<runtime::Fault*>(unheard.get()));
+      static_cast<const Executable*>(kernel)->launch(
+          {gpu_, *this, stream_->handle(), nullptr, static_cast<runtime::Fault*>(unheard.get())}, words,
+          blocks);
     stop.record(stream_->handle());
     wait();
     return stop.seconds_since(start);
@@ -184,6 +186,17 @@ class Queue final : public runtime::Queue {
         Block::make(gpu_, word, {}, [&gpu = gpu_, word](CUstream) { gpu.return_fault_word(word); });
     Block::of(block).use_on(stream_.get(), runtime::Use::write);
     return block;
+  }
+
+  runtime::Allocation allocate_or_recycle(std::int64_t bytes, const Block::Origin& origin) {
+    Recycler& recycler = stream_->recycler();
+    runtime::Allocation memory = recycler.find(bytes);
+    if (memory && Block::of(memory).is_only_used_on(*origin.stream)) return memory;
+    if (memory) recycler.forget(memory);
+    memory = allocate_from(gpu_.pool(), bytes, stream_->handle(), origin);
+    if (gpu_.pool()->limit() >= 2 * std::int64_t{Recycler::capacity} * Recycler::max_bytes)
+      recycler.note(memory, bytes);
+    return memory;
   }
 
   runtime::Allocation allocate_from(std::shared_ptr<Allocator> allocator, std::int64_t bytes, CUstream stream,

@@ -56,6 +56,7 @@ std::shared_ptr<Fence> Stream::fence() {
 }
 
 void Stream::close() {
+  recycler_.clear();
   const std::scoped_lock lock(mutex_);
   // Closed even if the driver fails.
   last_fence_ = std::make_shared<Fence>(context_, false);

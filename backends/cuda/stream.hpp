@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backends/cuda/primary_context.hpp"
+#include "backends/cuda/recycler.hpp"
 
 #include <atomic>
 #include <memory>
@@ -44,11 +45,14 @@ class Stream {
  public:
   Stream(const PrimaryContext& context, CUstream handle) : context_(context), handle_(handle) {}
 
-  // These two are for a caller that has the stream open.
+  // These are for a caller that has the stream open.
 
   CUstream handle() const { return handle_; }
   // Comes before queueing anything. Gives the capture that will take the work, if it is not going to run.
   std::optional<Recording> begin_work();
+
+  // What it holds refers to this stream, so closing empties it.
+  Recycler& recycler() { return recycler_; }
 
   // The rest may be called at any time, with a Scope.
 
@@ -75,6 +79,7 @@ class Stream {
 
   const PrimaryContext& context_;
   CUstream handle_;
+  Recycler recycler_;
   std::atomic<bool> has_had_work_ = false;
   mutable std::shared_mutex mutex_;    // shared by whoever uses the handle without having it open
   std::shared_ptr<Fence> last_fence_;  // once closed

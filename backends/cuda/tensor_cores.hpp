@@ -4,26 +4,15 @@
 
 #include "ir/loops.hpp"
 
-#include <cuda.h>
-
-#include <array>
 #include <string>
 
 namespace sinter::cuda {
 
-// Defines `arena`, which is the shared buffer, `TensorMap`, and this, which gives false to the further warp:
-//   bool multiply(const TensorMap& left, const TensorMap& right, the instruction's operands...)
+// Defines `Tiles`, which the kernel takes, `tile_sums()`, which is the shared buffer, and `Ring`, with this
+// member that gives false to the further warp:
+//   bool multiply(const Tiles& tiles, the instruction's operands...)
 std::string print_tensor_cores(const ir::Loops& loops);
 
-// Of the launch.
 int launched_threads(const ir::Loops& loops);
-int dynamic_shared_bytes(const ir::Loops& loops);
-// How many blocks a multiprocessor should have room for, so that one multiplies while another finishes its
-// tile.
-int resident_blocks(const ir::Loops& loops);
-
-// They follow the words among the kernel's parameters.
-std::array<CUtensorMap, 2> tensor_maps(const ir::MatrixProduct& product,
-                                       std::span<const std::uint64_t> words);
 
 }  // namespace sinter::cuda

@@ -5,14 +5,6 @@
 namespace sinter::ir {
 namespace {
 
-// The sums take the place of the stages, once those are used up.
-int add_sums(Workbench& bench, const MatrixProduct& product) {
-  const auto [rows, columns] = product.tile;
-  const int stages = product.stages * (rows + columns) * stage_bytes / bytes_of(DType::float32);
-  return bench.memory.add_buffer(
-      {Space::shared, DType::float32, std::max(rows * product.sums_pitch(), stages), true}, window_bytes);
-}
-
 void multiply_tile(Workbench& bench, const MatrixProduct& product, const MatrixSizes& sizes, int sums) {
   const std::span<const Level> levels = bench.nest.parallel, batch = levels.first(levels.size() - 2);
   Instr multiply{.code = Code::multiply, .buffer = sums};
@@ -35,13 +27,13 @@ void finish_tile(Workbench& bench, Turns& turns, const MatrixProduct& product, i
   nest.for_each(levels.first(levels.size() - 1), {nest.origin()}, [&](Nest::Points rows) {
     for (Point& row : rows) row.place = row.column * product.sums_pitch();
     nest.for_each(levels.last(1), rows, [&](const Nest::Points& points) {
-      Partials totals;
-      for (const Point& point : points)
-        totals.push_back(
-            {Combiner::sum,
-             {bench.memory.load({sums, point.place + point.column, bench.builder.boolean(true)})}});
-      turns.finish(turns.passes.front(), points, totals);
-      turns.take(turns.passes.back(), points, {});
+      // Only the loads are under way together, since all the sums at once would not fit the registers.
+      turns.load_early(points);
+      for (const Point& point : points) {
+        const Expr sum = bench.memory.load({sums, point.place + point.column, bench.builder.boolean(true)});
+        turns.finish(turns.passes.front(), {point}, {{Combiner::sum, {sum}}});
+        turns.take(turns.passes.back(), {point}, {});
+      }
     });
   });
 }
@@ -70,10 +62,10 @@ std::pair<MatrixProduct, MatrixSizes> multiply_matrices(Workbench& bench, Turns&
     const auto [matrix, layout] = result_matrix(kernel, schedule).value();
     product.result = matrix;
     sizes.result = layout;
-    product.workspace_word = static_cast<int>(kernel.buffers.size()) - 1;
     bench.builder.effect({.code = Code::multiply, .buffer = matrix.word});
   } else {
-    const int sums = add_sums(bench, product);
+    const int sums = bench.memory.add_buffer(
+        {Space::shared, DType::float32, product.tile[0] * product.sums_pitch(), true}, window_bytes);
     multiply_tile(bench, product, sizes, sums);
     finish_tile(bench, turns, product, sums);
   }

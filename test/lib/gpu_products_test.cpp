@@ -101,6 +101,17 @@ TEST_CASE("a batch may have any number of axes, which need not continue one anot
   });
 }
 
+TEST_CASE("pointwise work may have a batch that the product lacks", "[gpu-products]") {
+  on_gpu([](const Place& place) {
+    Random random;
+    const auto repeated = [&](std::int64_t rows, std::int64_t columns) {
+      return sn::broadcast_to(on(place, random.integers(float32, {rows, columns}, 1, 1)), {2, rows, columns});
+    };
+    const Tensor other = on(place, random.integers(float32, {2, 40, 64}, -3, 3));
+    CHECK((values_of(sn::matmul(repeated(40, 300), repeated(300, 64)) + other) == values_of(other + 300)));
+  });
+}
+
 // Too many terms for the reference, so the factors are such that each sum is known.
 TEST_CASE("every tile of a wide product gets its own rows and columns", "[gpu-products]") {
   const auto [rows, columns, depth] = GENERATE(table<std::int64_t, std::int64_t, std::int64_t>(
@@ -132,8 +143,8 @@ TEST_CASE("float32 operands are rounded to TF32 only on request", "[gpu-products
     const auto multiply = sn::jit([](const Tensor& x, const Tensor& y) { return sn::matmul(x, y); });
     for (const bool allowed : {false, true, false}) {
       const sn::ContextScope scope{sn::Context({.allow_tf32 = allowed})};
-      CHECK(values_of(multiply(a, b)) == Values(a.size(), allowed ? 512 : 512.125));
-      CHECK(values_of(sn::matmul(a, b)) == Values(a.size(), allowed ? 512 : 512.125));
+      for (const Tensor& result : {multiply(a, b), sn::matmul(a, b)})
+        CHECK((values_of(result) == Values(a.size(), allowed ? 512 : 512.125)));
     }
   });
 }

@@ -22,8 +22,8 @@ constexpr double fetch_rate = 78e3;
 // At which it finishes a tile's sums, with a second block to keep the tensor cores going and without.
 constexpr double overlapped_finish_rate = 16e3, finish_rate = 7.6e3;
 constexpr double launch_time = 3;
-// The host needs this long to call the library, and less than half of it to launch a kernel.
-constexpr double library_call_time = 12;
+// The host needs this long to call the library, and half of it to launch a kernel.
+constexpr double library_call_time = 8;
 
 struct Tile {
   int rows, columns;
