@@ -174,6 +174,10 @@ void check_on(const Place& place, const Exprs& outputs, Mode mode) {
   });
 }
 
+Tensors run_on(const Place& place, const Exprs& outputs, Mode mode) {
+  return evaluate(Program(outputs), place, mode);
+}
+
 void compile_for_absent_gpu(const Tensors& outputs) {
   if (compiles_for_absent_gpu()) compile_for_gpu(outputs);
 }

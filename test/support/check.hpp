@@ -13,6 +13,8 @@ enum class Mode : std::uint8_t { lazy, jit, unfused };
 void check(const Exprs& outputs, Mode mode = Mode::lazy);
 // The same on one place, whose context is current.
 void check_on(const Place& place, const Exprs& outputs, Mode mode);
+// The same with no check.
+Tensors run_on(const Place& place, const Exprs& outputs, Mode mode);
 void compile_for_absent_gpu(const Tensors& outputs);
 
 using Writer = std::function<Tensors(const Tensors&)>;

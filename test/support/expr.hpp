@@ -124,6 +124,15 @@ Expr log_softmax(const Expr& x, const Ints& axes);
 Expr layer_norm(const Expr& x, const Ints& axes, const Expr& weight, const Expr& bias);
 Expr rms_norm(const Expr& x, const Ints& axes, const Expr& weight);
 
+// Matrix products, of operands with two axes or more.
+
+inline constexpr std::array float8_formats{DType::float8_e4m3fn, DType::float8_e5m2};
+// Converted to an 8-bit float, and then to float32.
+Expr through_float8(const Expr& x, DType format);
+Expr matmul(const Expr& a, const Expr& b);
+// Of the operands in these formats, with scales of 2 and 1/4.
+Expr scaled_matmul(const Expr& a, const Expr& b, std::array<DType, 2> formats);
+
 // Scans, by their names in sinter.
 
 inline constexpr std::array scan_names{"cumsum", "cumprod", "cummax", "cummin", "logcumsumexp"};

@@ -1,5 +1,7 @@
 #include "test/support/inputs.hpp"
 
+#include "test/support/guarded_memory.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -19,9 +21,17 @@ Expr strided_input(DType dtype, const std::vector<Real>& stored, const Ints& sha
     array.elements.push_back(Range::exactly(load(memory + offset * width, dtype)));
 
   const auto build = [=, host = sn::tensor(bytes)](const Tensors&, sn::Device device) {
-    const auto owner = std::make_shared<sn::Tensor>(host.to(device));
-    const void* start = owner->data<std::uint8_t>() + first * width;
-    return sn::borrow(start, dtype, shape, strides, {.device = device, .owner = owner});
+    const auto borrowed = [&](const std::uint8_t* start, std::shared_ptr<const void> owner) {
+      return sn::borrow(static_cast<const void*>(start + first * width), dtype, shape, strides,
+                        {.device = device, .owner = std::move(owner)});
+    };
+    if (const auto guarded =
+            std::dynamic_pointer_cast<GuardedMemory>(sn::Context::current().options().allocator)) {
+      const auto copy = guarded->copy_of({host.data<std::uint8_t>(), static_cast<std::size_t>(host.size())});
+      return borrowed(copy.get(), copy);
+    }
+    const auto copy = std::make_shared<sn::Tensor>(host.to(device));
+    return borrowed(copy->data<std::uint8_t>(), copy);
   };
   return {std::move(array),
           {fmt::format("input, strides {}, offset {}", sn::to_string(strides), first), {}, build, true}};

@@ -19,7 +19,7 @@ class RandomSchedules {
 
   RandomSchedules(std::uint64_t seed, bool for_gpu) : random_(seed), for_gpu_(for_gpu) {}
 
-  std::string like(const std::string& usual) {
+  std::string like(const std::string& usual, bool multiplies = false) {
     std::array<std::vector<std::string>, 2> axes;  // parallel, reduced
     std::istringstream words(usual);
     bool reduced = false;
@@ -28,6 +28,7 @@ class RandomSchedules {
       if (const auto equals = word.find('='); equals != std::string::npos)
         axes[one_in(30) != reduced].push_back(word.substr(0, equals));
     }
+    if (multiplies && axes[0].size() >= 2 && !axes[1].empty() && !one_in(8)) return product(axes[0], axes[1]);
     const bool lanes_reduce = !axes[1].empty() && (axes[0].empty() || one_in(2));
     std::string text = side("parallel", axes[0], !lanes_reduce) + side("reduce", axes[1], lanes_reduce);
     if (for_gpu_ && one_in(3)) return text + "staged";
@@ -55,7 +56,7 @@ class RandomSchedules {
       try {
         plan([&](const sinter::KernelReport& kernel) {
           const auto [entry, is_new] = texts.try_emplace(key_of(kernel));
-          return is_new ? entry->second = like(kernel.schedule) : entry->second;
+          return is_new ? entry->second = like(kernel.schedule, multiplies(kernel)) : entry->second;
         });
         return texts;
       } catch (const sinter::ValueError& error) {
@@ -81,6 +82,10 @@ class RandomSchedules {
   static std::string key_of(const sinter::KernelReport& kernel) {
     return kernel.operators.back() + " of " + kernel.schedule;
   }
+  static bool multiplies(const sinter::KernelReport& kernel) {
+    return std::ranges::any_of(kernel.operators,
+                               [](const std::string& name) { return name.ends_with("matmul"); });
+  }
   bool one_in(unsigned count) { return random_() % count == 0; }
   template <class Option>
   Option pick(std::initializer_list<Option> options) {
@@ -96,6 +101,32 @@ class RandomSchedules {
       text += ':' + factors(k == axes.size(), has_lanes && k == axes.size()) + "; ";
     }
     return text;
+  }
+
+  // The axes that it does not name are the batch.
+  std::string product(std::vector<std::string> parallel, const std::vector<std::string>& reduced) {
+    if (one_in(3)) std::ranges::shuffle(parallel, random_);
+    std::array<std::string, 4> parts;  // for the rows, the columns and the depth, and then a clause
+    const auto factor = [&](const char* name, std::initializer_list<int> options) {
+      return ' ' + (name + (' ' + std::to_string(pick(options))));
+    };
+    if (!for_gpu_) {
+      parts = {factor("serial", {1, 5, 12, 64}) + factor("panel", {1, 3, 4, 6, 12}),
+               factor("serial", {1, 2, 3, 40}) + factor("lanes", {1, 2, 4, 8, 16}) +
+                   factor("panel", {1, 6, 8, 16, 24}),
+               factor("grid", {1, 1, 2}) + factor("panel", {1, 7, 32, 256}),
+               pick<std::string>({"", "tail peeled"})};
+    } else if (one_in(4)) {
+      parts = {" serial 1", " serial 1", " grid 1", "library"};
+    } else {
+      parts = {factor("serial", {1, 2, 4}) + factor("unroll", {1, 2, 4}) + factor("threads", {8, 16, 32}),
+               factor("unroll", {1, 2, 4}) + factor("threads", {8, 16}) + factor("lanes", {2, 4, 8}),
+               " grid 1", factor("stages", {2, 3, 5})};
+    }
+    std::string depth;
+    for (const std::string& axis : reduced) depth += ' ' + axis;
+    return "parallel " + parallel.end()[-2] + ':' + parts[0] + "; parallel " + parallel.back() + ':' +
+           parts[1] + "; reduce" + depth + ':' + parts[2] + "; " + parts[3];
   }
 
   std::string factors(bool is_last, bool has_lanes) {
