@@ -172,7 +172,7 @@ std::vector<Stage> last_wins(const Kernel& scatter, StageBuffers& buffers) {
 
   const Scalar nobody = Scalar::of_int(dtype, -1);
   const std::string why = "the last update of each element is found first";
-  const bool is_sparse = slots.count() / 8 > voting.points(~Variables{0});
+  const bool is_sparse = slots.count() / 8 > voting.points();
   std::vector<Stage> stages;
   stages.push_back(is_sparse ? fill_reached(voting, nobody, why) : fill(winners, slots.count(), nobody, why));
   stages.push_back({order_loops(voting), {}, "find last"});

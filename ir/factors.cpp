@@ -10,6 +10,7 @@ namespace sinter::ir {
 namespace {
 
 constexpr int sector_bytes = 32;
+constexpr int long_row_bytes = 1024;
 
 std::span<const Dimension> batch_of(const Schedule& schedule) {
   return std::span(schedule.parallel).first(schedule.parallel.size() - 2);
@@ -72,13 +73,16 @@ std::optional<PlacedMatrix> matrix_at(const Kernel& kernel, const Schedule& sche
   return PlacedMatrix{{buffer, dtype, false, static_cast<int>(alignment)}, layout};
 }
 
-// A dense array over these axes, whose rows start at whole sectors.
+// A dense array over these axes, whose rows start at whole sectors, or at whole stages if they are long.
 struct Padded {
   std::vector<int> outer;
   const Dimension& inner;
   DType dtype;
 
-  std::int64_t pitch() const { return round_up(inner.extent, sector_bytes / bytes_of(dtype)); }
+  std::int64_t pitch() const {
+    const std::int64_t bytes = inner.extent * bytes_of(dtype);
+    return round_up(bytes, bytes < long_row_bytes ? sector_bytes : stage_bytes) / bytes_of(dtype);
+  }
   std::int64_t elements(const Kernel& kernel) const { return dimension_of(kernel, outer).extent * pitch(); }
   Index place(const Kernel& kernel) const {
     return kernel.position(outer) * pitch() + kernel.position(inner.axes);
@@ -127,7 +131,7 @@ class Detours {
 
  private:
   // The library takes any alignment, but then leaves its tensor cores idle: bfloat16 [4096, 50257] times
-  // [50257, 768] took 24 ms so on an H100, and less than 1 ms with a copy.
+  // [50257, 768] took 24 ms so on an H100, and 3.4 ms with a copy.
   bool is_aligned(const MatrixProduct::Matrix& matrix) const {
     return matrix.alignment == window_bytes || bytes_of(dtypes_[0]) > 2;
   }

@@ -61,8 +61,8 @@ std::optional<Fold> find_fold(const Kernel& kernel, const Machine& machine) {
 }  // namespace
 
 std::vector<Stage> fold_rows(const Kernel& kernel, const Machine& machine, StageBuffers& buffers) {
-  if (machine.aligned_vector_bytes == 0 || kernel.points(~Variables{0}) < min_points ||
-      kernel.passes() != 1 || kernel.scans() || kernel.axes_with(Role::reduced) == 0 ||
+  if (machine.aligned_vector_bytes == 0 || kernel.points() < min_points || kernel.passes() != 1 ||
+      kernel.scans() || kernel.axes_with(Role::reduced) == 0 ||
       std::ranges::any_of(kernel.stores, [&](const Store& store) { return kernel.along_row(store); }))
     return {};
   if (const auto axes = product_axes(kernel); axes && is_worth_tiles(kernel, *axes)) return {};
@@ -93,7 +93,7 @@ std::vector<Stage> fold_rows(const Kernel& kernel, const Machine& machine, Stage
     if (value.kind != ValueKind::reduce) continue;
     State state;
     for (const Expr part : first.combine(value.kind, value.combiner, to_first.copy_operands(id))) {
-      const Buffer table = buffers.make(part.dtype(), second.points(~Variables{0}));
+      const Buffer table = buffers.make(part.dtype(), second.points());
       first.stores.push_back({first.buffer(table), slot, part.id});
       state.push_back(second.load(table, slot));
     }
@@ -111,7 +111,7 @@ std::vector<Stage> fold_rows(const Kernel& kernel, const Machine& machine, Stage
                     {},
                     "combine",
                     fmt::format("no vector fits the inner axes, so they were first reduced as {} columns",
-                                second.points(~Variables{0}))});
+                                second.points())});
   return stages;
 }
 

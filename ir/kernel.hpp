@@ -124,7 +124,7 @@ struct Kernel final : Emitter {
   Index position(std::span<const int> of_axes) const;
   Variables axes_with(Role role) const;
   std::vector<int> list(Role role) const;
-  std::int64_t points(Variables of_axes) const;
+  std::int64_t points(Variables of_axes = ~Variables{0}) const;
   std::int64_t points(Role role) const { return points(axes_with(role)); }
   // Whether it happens at every point of the reduced axes, rather than once a row.
   bool along_row(const Store& store) const {

@@ -63,22 +63,27 @@ enum class TypeRule : std::uint8_t {
   X(trunc, 1, floating, 1)     \
   X(sqrt, 1, floating, 8)      \
   X(rsqrt, 1, floating, 12)    \
-  X(exp, 1, floating, 14)      \
-  X(exp2, 1, floating, 12)     \
-  X(expm1, 1, floating, 20)    \
-  X(log, 1, floating, 22)      \
-  X(log2, 1, floating, 22)     \
-  X(log1p, 1, floating, 28)    \
-  X(sin, 1, floating, 26)      \
-  X(cos, 1, floating, 26)      \
-  X(tan, 1, floating, 34)      \
-  X(asin, 1, floating, 28)     \
-  X(acos, 1, floating, 28)     \
-  X(atan, 1, floating, 26)     \
   X(atan2, 2, floating, 38)    \
-  X(sinh, 1, floating, 32)     \
-  X(cosh, 1, floating, 26)     \
-  X(tanh, 1, floating, 26)     \
+  SINTER_ELEMENTARY_OPS(X)
+
+// C's functions of one float, by their names there. A row here and a declaration in elementwise.hpp make an
+// operator: a back end that has no formula for it calls its C library.
+#define SINTER_ELEMENTARY_OPS(X) \
+  X(exp, 1, floating, 14)        \
+  X(exp2, 1, floating, 12)       \
+  X(expm1, 1, floating, 20)      \
+  X(log, 1, floating, 22)        \
+  X(log2, 1, floating, 22)       \
+  X(log1p, 1, floating, 28)      \
+  X(sin, 1, floating, 26)        \
+  X(cos, 1, floating, 26)        \
+  X(tan, 1, floating, 34)        \
+  X(asin, 1, floating, 28)       \
+  X(acos, 1, floating, 28)       \
+  X(atan, 1, floating, 26)       \
+  X(sinh, 1, floating, 32)       \
+  X(cosh, 1, floating, 26)       \
+  X(tanh, 1, floating, 26)       \
   X(erf, 1, floating, 26)
 
 enum class Op : std::uint8_t {
@@ -101,6 +106,8 @@ inline constexpr std::array op_table{
 };
 
 constexpr const OpInfo& info(Op op) { return op_table[static_cast<std::size_t>(op)]; }
+
+constexpr bool is_elementary(Op op) { return op > Op::atan2; }
 
 // These are rewritten in terms of the others when a kernel is built.
 constexpr bool is_graph_only(Op op) {

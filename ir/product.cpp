@@ -25,20 +25,22 @@ bool varies_along(const Value& value, std::span<const int> axes) {
   return std::ranges::any_of(axes, [&](int axis) { return (value.axes & bit(axis)) != 0; });
 }
 
-// The innermost of the axes along which only this factor varies, and those that continue it in its memory.
-std::vector<int> own_axes(const Kernel& kernel, ValueId factor, ValueId other) {
+// Of the axes along which only this factor varies, the innermost and those that continue it in its memory. If
+// that is short, all of them, in the order of that memory.
+std::vector<int> own_axes(const Kernel& kernel, ValueId factor, ValueId other, std::int64_t least_extent) {
   const Variables own = kernel.values[factor].axes & ~kernel.values[other].axes;
+  std::vector<int> all = kernel.list(Role::parallel), run;
+  std::erase_if(all, [&](int axis) { return (own & bit(axis)) == 0; });
   const std::optional<Traffic> source = source_of(kernel, factor);
+  const auto stride = [&](int axis) { return source ? source->stride(axis) : 0; };
   const auto continues = [&](int outer, int inner) {
-    return source && source->stride(inner) != 0 &&
-           source->stride(outer) == source->stride(inner) * kernel.axes[inner].extent;
+    return stride(inner) != 0 && stride(outer) == stride(inner) * kernel.axes[inner].extent;
   };
-  const std::vector<int> parallel = kernel.list(Role::parallel);
-  std::vector<int> run;
-  for (const int axis : std::views::reverse(parallel))
-    if ((own & bit(axis)) != 0 && (run.empty() || continues(axis, run.front())))
-      run.insert(run.begin(), axis);
-  return run;
+  for (const int axis : std::views::reverse(all))
+    if (run.empty() || continues(axis, run.front())) run.insert(run.begin(), axis);
+  if (dimension_of(kernel, run).extent >= least_extent) return run;
+  std::ranges::stable_sort(all, std::greater(), [&](int axis) { return std::abs(stride(axis)); });
+  return all;
 }
 
 // As in the covariance of points in space: no ordinary schedule finds a vector in such a factor.
@@ -61,13 +63,14 @@ std::optional<Product> product_over(const Kernel& kernel, std::span<const int> r
   return std::nullopt;
 }
 
-std::optional<ProductAxes> product_axes(const Kernel& kernel) {
+std::optional<ProductAxes> product_axes(const Kernel& kernel, std::int64_t least_extent) {
   const std::optional<ValueId> sum = sole_sum_of_products(kernel);
   if (!sum) return std::nullopt;
   const ValueId a = kernel.values[*sum].operands[0], b = kernel.values[*sum].operands[1];
-  ProductAxes axes{*sum, kernel.list(Role::parallel), own_axes(kernel, a, b), own_axes(kernel, b, a)};
+  ProductAxes axes{*sum, kernel.list(Role::parallel), own_axes(kernel, a, b, least_extent),
+                   own_axes(kernel, b, a, least_extent)};
   if (axes.rows.empty() || axes.columns.empty()) return std::nullopt;
-  if (axes.rows.back() > axes.columns.back()) std::swap(axes.rows, axes.columns);
+  if (std::ranges::max(axes.rows) > std::ranges::max(axes.columns)) std::swap(axes.rows, axes.columns);
   std::erase_if(axes.batch, [&](int axis) {
     return std::ranges::count(axes.rows, axis) + std::ranges::count(axes.columns, axis) > 0;
   });

@@ -35,8 +35,9 @@ constexpr bool is_worth_tiles(std::int64_t rows, std::int64_t columns, std::int6
   return rows > 4 && columns > 4 && depth > 8 && rows * columns * depth >= 4096;
 }
 
-// Nothing also if a factor is a vector.
-std::optional<ProductAxes> product_axes(const Kernel& kernel);
+// Nothing also if a factor is a vector. The rows are one run of their factor's memory, and so are the
+// columns, unless that has less than this extent.
+std::optional<ProductAxes> product_axes(const Kernel& kernel, std::int64_t least_extent = 12);
 bool is_worth_tiles(const Kernel& kernel, const ProductAxes& axes);
 
 // The largest of the loads that a factor is made from.

@@ -1,9 +1,5 @@
-#include "backends/cpu/backend.hpp"
-#include "backends/cuda/backend.hpp"
-#include "jit/counters.hpp"
 #include "jit/disk_cache.hpp"
-#include "jit/kernel_cache.hpp"
-#include "jit/plan_cache.hpp"
+#include "lib/backends.hpp"
 #include "lib/context_impl.hpp"
 
 #include <fmt/format.h>
@@ -29,20 +25,6 @@ struct Asking {
   const detail::ContextImpl* context;
   const Asking* outer;
 };
-
-// Null if it was left out of the build.
-runtime::Backend* backend_of(DeviceType type) {
-#ifdef SINTER_WITH_CUDA
-  if (type == DeviceType::cuda) return &cuda::backend();
-#endif
-  return type == DeviceType::cpu ? &cpu::backend() : nullptr;
-}
-
-template <class Visit>
-void for_each_backend(Visit visit) {
-  for (const DeviceType type : {DeviceType::cpu, DeviceType::cuda})
-    if (runtime::Backend* backend = backend_of(type)) visit(*backend);
-}
 
 runtime::DiskCache* disk_cache_for(const Options& options) {
   // The folder holds code, so a set-user-ID program does not take it from its caller.
@@ -89,7 +71,7 @@ runtime::Queue& detail::ContextImpl::queue(Device device) {
   std::atomic<runtime::Queue*>& slot = open_[device.type() == DeviceType::cpu ? 0 : 1 + device.ordinal()];
   if (runtime::Queue* queue = slot.load(std::memory_order_acquire)) return *queue;
 
-  runtime::Backend* backend = backend_of(device.type());
+  runtime::Backend* backend = lib::backend_of(device.type());
   if (backend == nullptr)
     throw DeviceError(
         fmt::format("cannot use {}: sinter was built without its CUDA back end", to_string(device)));
@@ -102,17 +84,6 @@ detail::ContextImpl& lib::current_context() {
   if (scoped_context != nullptr) return *scoped_context;
   static const auto* const default_context = new auto(std::make_shared<detail::ContextImpl>(Options{}));
   return **default_context;
-}
-
-const runtime::Target& lib::target_for(const std::string& name, Device device) {
-  if (name.empty()) return current_context().queue(device).target();
-  const runtime::Target* target = nullptr;
-  for_each_backend(
-      [&](runtime::Backend& backend) { target = target != nullptr ? target : backend.find_target(name); });
-  if (target == nullptr)
-    throw DeviceError(fmt::format(
-        "no back end of this build has a target \"{}\"; targets are named like avx2 or sm_90", name));
-  return *target;
 }
 
 void lib::copy_bytes(const Memory& to, const Memory& from, std::int64_t bytes) {
@@ -153,39 +124,5 @@ ContextScope::ContextScope(const Context& context)
 ContextScope::~ContextScope() { scoped_context = outer_; }
 
 void synchronize() { Context::current().synchronize(); }
-
-bool is_available(Device device) {
-  runtime::Backend* backend = backend_of(device.type());
-  return backend != nullptr && backend->is_available(device.ordinal(), lib::current_context().options);
-}
-
-bool is_available(CpuIsa isa) { return cpu::backend().is_available(0, {.cpu_isa = isa}); }
-
-Stats stats() {
-  return {.compiles = runtime::counters.compiles,
-          .launches = runtime::counters.launches,
-          .plans = runtime::counters.plans,
-          .cached_kernels = runtime::kernel_cache().size(),
-          .cached_plans = runtime::PlanCache::total_size(),
-          .disk_hits = runtime::counters.disk_hits};
-}
-
-void set_cache_limits(const CacheLimits& limits) {
-  if (limits.kernels < 0 || limits.plans < 0 || limits.pooled_bytes < 0 || limits.disk_bytes < 0)
-    throw ValueError(
-        fmt::format("set_cache_limits: no limit may be negative, but they are {} kernels, {} plans, {} "
-                    "pooled bytes and {} bytes on disk",
-                    limits.kernels, limits.plans, limits.pooled_bytes, limits.disk_bytes));
-  runtime::DiskCache::set_limit(limits.disk_bytes);
-  runtime::PlanCache::set_limit(limits.plans);
-  runtime::kernel_cache().set_limit(limits.kernels);
-  for_each_backend([&](runtime::Backend& backend) { backend.limit_pools(limits.pooled_bytes); });
-}
-
-void clear_caches() {
-  runtime::PlanCache::clear_all();
-  runtime::kernel_cache().clear();
-  for_each_backend([](runtime::Backend& backend) { backend.empty_pools(); });
-}
 
 }  // namespace sinter

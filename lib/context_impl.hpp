@@ -34,11 +34,13 @@ struct ContextImpl : std::enable_shared_from_this<ContextImpl> {
   // a callback. Work that the callback itself asks for is left to the heuristics, or it would never end.
   std::int64_t scheduler() const { return scheduler_ > 1 && is_in_callback() ? 0 : scheduler_; }
 
+  // The options that go into Settings as they are.
+  int switches() const { return int{options.allow_tf32} << 1 | int{options.fuse}; }
+
   // All in the options that a plan depends on.
   std::int64_t fingerprint() const {
     const std::int64_t threads = std::min(options.executor ? workers.concurrency() : options.threads, 0xffff);
-    return scheduler() << 24 | threads << 8 | static_cast<int>(options.cpu_isa) << 2 |
-           int{options.allow_tf32} << 1 | int{options.fuse};
+    return scheduler() << 24 | threads << 8 | static_cast<int>(options.cpu_isa) << 2 | switches();
   }
 
   const Options options;

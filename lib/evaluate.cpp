@@ -106,8 +106,8 @@ std::vector<runtime::Allocation> run(Piece& piece, Device device) {
   detail::ContextImpl& context = current_context();
   runtime::Queue& queue = context.queue(device);
   const runtime::Settings settings = context.settings_for(device);
-  Key key{reinterpret_cast<std::intptr_t>(&queue.target()), int{settings.fuse}, int{settings.allow_tf32},
-          settings.threads, context.scheduler()};
+  Key key{reinterpret_cast<std::intptr_t>(&queue.target()), context.switches(), settings.threads,
+          context.scheduler()};
   piece.graph.append_to(key);
   const auto plan = lazy_plans().find_or_make<runtime::Plan>(key, [&] {
     return runtime::Plan(piece.graph, static_cast<int>(piece.words.size()), queue.target(), settings,

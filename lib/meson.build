@@ -6,7 +6,9 @@ sinter_lib = shared_library(
   'sinter',
   files(
     'assign.cpp',
+    'backends.cpp',
     'bindings.cpp',
+    'caches.cpp',
     'context.cpp',
     'cuts.cpp',
     'custom_kernel.cpp',
@@ -19,6 +21,7 @@ sinter_lib = shared_library(
     'function_plans.cpp',
     'host_call.cpp',
     'layout.cpp',
+    'memory.cpp',
     'node_builder.cpp',
     'primitives.cpp',
     'print.cpp',

@@ -40,23 +40,11 @@ double float_arithmetic(Op op, DType dtype, double a, double b, double c) {
     case Op::trunc: return std::trunc(a);
     case Op::sqrt: return std::sqrt(a);
     case Op::rsqrt: return 1 / std::sqrt(a);
-    case Op::exp: return std::exp(a);
-    case Op::exp2: return std::exp2(a);
-    case Op::expm1: return std::expm1(a);
-    case Op::log: return std::log(a);
-    case Op::log2: return std::log2(a);
-    case Op::log1p: return std::log1p(a);
-    case Op::sin: return std::sin(a);
-    case Op::cos: return std::cos(a);
-    case Op::tan: return std::tan(a);
-    case Op::asin: return std::asin(a);
-    case Op::acos: return std::acos(a);
-    case Op::atan: return std::atan(a);
     case Op::atan2: return std::atan2(a, b);
-    case Op::sinh: return std::sinh(a);
-    case Op::cosh: return std::cosh(a);
-    case Op::tanh: return std::tanh(a);
-    case Op::erf: return std::erf(a);
+#define SINTER_CASE(name, arity, rule, cost) \
+  case Op::name: return std::name(a);
+      SINTER_ELEMENTARY_OPS(SINTER_CASE)
+#undef SINTER_CASE
     default: reject(op, dtype);
   }
 }

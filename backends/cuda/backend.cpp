@@ -10,6 +10,7 @@
 #include "backends/cuda/printer.hpp"
 #include "backends/cuda/queue.hpp"
 #include "backends/cuda/tensor_cores.hpp"
+#include "backends/cuda/tile_launch.hpp"
 #include "ir/host_code.hpp"
 #include "jit/log.hpp"
 
@@ -84,6 +85,7 @@ class Target final : public runtime::Target {
         .cluster = loops.cluster,
         .is_custom = custom != nullptr,
         .product = loops.product,
+        .shared_bytes = loops.product && has_code(loops) ? dynamic_shared_bytes(*loops.product) : 0,
         .cubin = has_code(loops) ? compile_to_cubin(source(loops), architecture_, authorship_of(loops)) : ""};
   }
 

@@ -1,8 +1,10 @@
 #include "backends/cuda/candidates.hpp"
 
+#include "backends/cuda/heuristics.hpp"
 #include "backends/cuda/heuristics/product.hpp"
 #include "backends/cuda/library.hpp"
 #include "backends/cuda/limits.hpp"
+#include "ir/kernel.hpp"
 #include "ir/variations.hpp"
 
 namespace sinter::cuda {
@@ -10,6 +12,9 @@ namespace {
 
 using ir::Dimension;
 using ir::Schedule;
+
+// A larger product has no chance as an ordinary reduction, and would be slow to time.
+constexpr std::int64_t max_reduced_terms = 1 << 28;
 
 void vary_tile(ir::Variations& variations) {
   for (const int more : {-1, 1}) variations.add([&](Schedule& schedule) { schedule.stages += more; });
@@ -40,7 +45,11 @@ std::vector<Schedule> candidates(const ir::Kernel& kernel, const Schedule& aroun
   for (const Schedule& other : heuristics::product_schedules(kernel, architecture))
     if (!other.library || has_library()) variations.add([&](Schedule& schedule) { schedule = other; });
   if (around.stages > 0) vary_tile(variations);
-  if (!around.takes_matrices()) vary_loops(variations);
+  if (!around.takes_matrices()) {
+    vary_loops(variations);
+  } else if (kernel.points() <= max_reduced_terms) {
+    variations.add([&](Schedule& schedule) { schedule = choose_loops(kernel, architecture); });
+  }
   return std::move(variations).take();
 }
 

@@ -91,7 +91,9 @@ std::vector<std::string> options_for(const Authorship& authorship) {
   if (version >= std::pair{12, 9}) options.emplace_back("--no-cache");
   if (authorship.host == Authorship::Host::all) {
     options.insert(options.end(), authorship.options.begin(), authorship.options.end());
-    for (const char* folder : {"../include", "../include/cccl"})
+    // As NVIDIA, its wheels for CUDA 12, and Debian lay the toolkit out.
+    for (const char* folder :
+         {"../include", "../include/cccl", "../../cuda_runtime/include", "../../include"})
       options.push_back("-I" + (nvrtc().folder() / folder).string());
     return options;
   }

@@ -29,7 +29,7 @@ void Executable::launch(Venue venue, std::span<const std::uint64_t> words, std::
   int count = image_.words;
   std::optional<TileLaunch> tiles;
   if (image_.product) {
-    tiles.emplace(*image_.product, image_.block[0], words, gpu.info().multiprocessors);
+    tiles.emplace(image_, words, gpu.info().multiprocessors);
     parameters[count++] = &tiles->parameter;
     blocks = tiles->blocks;
   }
@@ -56,7 +56,10 @@ void Executable::launch(Venue venue, std::span<const std::uint64_t> words, std::
 CUfunction Executable::function_on(Gpu& gpu, Capture* capture, int shared_bytes) const {
   const std::scoped_lock lock(mutex_);
   auto loaded = std::ranges::find(loaded_, &gpu, &Loaded::gpu);
-  if (loaded == loaded_.end()) loaded = loaded_.insert(loaded, load(gpu));
+  if (loaded == loaded_.end()) {
+    if (capture == nullptr) gpu.unload_retired();  // so that they cannot pile up
+    loaded = loaded_.insert(loaded, load(gpu));
+  }
   if (capture != nullptr) capture->keep(loaded->module);
   if (shared_bytes > loaded->shared_bytes) {
     driver().cuFuncSetAttribute(loaded->function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
@@ -68,7 +71,6 @@ CUfunction Executable::function_on(Gpu& gpu, Capture* capture, int shared_bytes)
 
 Executable::Loaded Executable::load(Gpu& gpu) const {
   require_driver_support(image_.generation);
-  gpu.unload_retired();  // so that they cannot pile up
   CUmodule module = nullptr;
   driver().cuModuleLoadData(&module, image_.cubin.data());
   Loaded loaded{&gpu, {module, [&gpu](CUmodule unused) { gpu.retire(unused); }}, nullptr};

@@ -17,7 +17,7 @@ using namespace heuristics;
 
 // Updates to one element wait for one another, so a small target is better copied for each block.
 bool is_crowded(const ir::Kernel& scatter) {
-  return scatter.points(~ir::Variables{0}) / reachable_elements(scatter) >= 4 * blocks_to_fill;
+  return scatter.points() / reachable_elements(scatter) >= 4 * blocks_to_fill;
 }
 
 std::int64_t span_of_target(const ir::Kernel& scatter) {
@@ -29,7 +29,7 @@ bool is_worth_copying(const ir::Kernel& scatter) {
   const std::int64_t span = span_of_target(scatter);
   return store.update != ir::Combiner::last &&
          span <= max_shared_bytes / ir::bytes_of(scatter.buffers[store.buffer].dtype) &&
-         scatter.points(~ir::Variables{0}) / span >= blocks_to_fill;
+         scatter.points() / span >= blocks_to_fill;
 }
 
 // Into shared memory. Each block makes enough updates to be worth its copy.
@@ -82,7 +82,10 @@ ir::Machine machine(int architecture) {
 ir::Schedule choose_schedule(const ir::Kernel& kernel, int architecture) {
   for (ir::Schedule& schedule : product_schedules(kernel, architecture))
     if (!is_better_reduced(kernel) && (!schedule.library || has_library())) return std::move(schedule);
+  return choose_loops(kernel, architecture);
+}
 
+ir::Schedule choose_loops(const ir::Kernel& kernel, int architecture) {
   Draft draft(kernel, architecture);
   const bool copies_target = kernel.scatters() && is_worth_copying(kernel);
   if (copies_target || (kernel.scatters() && !is_crowded(kernel))) drop_order(draft);

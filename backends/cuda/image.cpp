@@ -18,6 +18,7 @@ using runtime::ImageKind;
 constexpr int max_generation = 999;
 constexpr int max_threads = 1024;
 constexpr int max_cluster = 16;
+constexpr int max_shared_bytes = 1 << 20;
 
 // The driver is not told a cubin's length, and reads as far as its tables say.
 void check_tables(std::string_view cubin) {
@@ -61,6 +62,7 @@ std::string encode(const Image& image) {
   if (image.is_custom) {
     put(image.block[1], image.block[2]);
   } else if (image.product) {
+    put(image.shared_bytes);
     for_each_member(*image.product, put);
   } else {
     put(image.cluster);
@@ -87,6 +89,7 @@ Image decode(std::string_view bytes, int architecture) {
   for (int& extent : std::span(image.block).first(is_custom ? 3 : 1))
     extent = field(1, max_threads, "its blocks have an impossible size");
   if (kind == ImageKind::matrix_product) {
+    image.shared_bytes = field(0, max_shared_bytes, "it needs an impossible amount of shared memory");
     for_each_member(image.product.emplace(), [&]<class Member>(Member& member) {
       member = static_cast<Member>(
           field(0, sizeof member == 1 ? 255 : max_parameters, "its product is impossible"));

@@ -23,6 +23,7 @@ struct Image {
   // The host's own kernel, which is launched as ir::HostKernel says.
   bool is_custom = false;
   std::optional<ir::MatrixProduct> product = {};
+  int shared_bytes = 0;    // dynamic ones, for a product
   std::string cubin = {};  // none if the library multiplies
 
   bool is_by_library() const { return product && product->is_by_library(); }

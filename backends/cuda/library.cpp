@@ -166,7 +166,8 @@ class LibraryProduct::Choice {
         handle_, operation_.get(), is_double_ ? static_cast<const void*>(&twice) : &single,
         address(product.factors[1], sizes.factors[1]), factors_[1].get(),
         address(product.factors[0], sizes.factors[0]), factors_[0].get(), &zero, result, result_.get(),
-        result, result_.get(), &algorithm_, std::bit_cast<void*>(workspace), workspace_bytes_, stream));
+        result, result_.get(), &algorithm_, std::bit_cast<void*>(workspace), workspace_bytes_,
+        stream == CU_STREAM_LEGACY ? nullptr : stream));
   }
 
  private:

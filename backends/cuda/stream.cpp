@@ -42,8 +42,13 @@ void Fence::hold_back(CUstream stream) {
 }
 
 std::optional<Recording> Stream::begin_work() {
-  // The legacy stream cannot be captured, and the driver refuses its work while that would spoil a capture.
-  const std::optional<Recording> now = handle_ == CU_STREAM_LEGACY ? std::nullopt : recording();
+  const std::optional<Recording> now = recording();
+  // The driver would refuse too, but only after spoiling the other stream's capture.
+  if (now && handle_ == CU_STREAM_LEGACY)
+    throw DeviceError(
+        "cuda: the context's stream is the legacy default one, which cannot be used while a blocking stream "
+        "is "
+        "being captured");
   if (now && now->graph == nullptr)
     throw DeviceError("cuda: the capture of the context's stream has been invalidated, and must be ended");
   if (!now && !has_had_work_.load(std::memory_order_relaxed)) has_had_work_ = true;

@@ -16,7 +16,7 @@ using ir::MatrixProduct;
 // A stage holds 128 bytes of each row and column, swizzled. A factor that lies the other way comes in squares
 // of 64.
 constexpr std::string_view pipeline = R"(
-struct alignas(64) TensorMap {
+struct alignas(128) TensorMap {
   u64 opaque[16];
 };
 
@@ -109,7 +109,13 @@ class Ring {
     if (lane == 0) asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" :: "r"(emptied(stage)) : "memory");
   }
 
+  void release_after(int step, int stage, int steps) const {
+    if (stage == 0 || step + stages < steps) release(stage);
+  }
+
   void sum_up(int steps) {
+    // A warpgroup with no other to fill its gaps starts a step before the last has ended.
+    constexpr int lag = multipliers == 128 && !adds_stages;
     __syncwarp();
     for (int stage = 1; stage < min(stages, steps); ++stage) release(stage);
     const int first_slab = warp / 4 * slabs;
@@ -127,12 +133,17 @@ class Ring {
           multiply_slab(into[slab], describe<left_along_depth>(stage_at(stage) + 8192 * (first_slab + slab), quarter),
                         describe<right_along_depth>(stage_at(stage) + left_bytes, quarter), !adds_stages || quarter > 0);
       }
-      asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" ::: "memory");
-      pin(into);
-      if (stage == 0 || step + stages < steps) release(stage);
+      asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned %0;" :: "n"(lag) : "memory");
+      if (lag == 0) pin(into);
+      if (step >= lag) release_after(step - lag, lag == 0 ? stage : (stage == 0 ? stages : stage) - 1, steps);
 #pragma unroll
       for (int k = 0; adds_stages && k < slabs * columns / 2; ++k)
         sums[k / (columns / 2)][k % (columns / 2)] += latest[k / (columns / 2)][k % (columns / 2)];
+    }
+    if (lag > 0) {
+      asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+      pin(sums);
+      release_after(steps - 1, (steps - 1) % stages, steps);
     }
 
     sync_multipliers();

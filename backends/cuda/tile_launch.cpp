@@ -23,10 +23,9 @@ constexpr int other_registers = 32;
 // in strips. A product of 8192 cubed took 1,440 us so on an H100, and 1,520 us and more without.
 constexpr std::int64_t cached_bytes = 16 << 20;
 constexpr int strip_columns = 2048;
-
-int dynamic_shared_bytes(const MatrixProduct& product) {
-  return product.shared_bytes() + 2 * product.stages * barrier_bytes;
-}
+// Up to this depth blocks stay for several tiles, since starting one is much of its time: a batch of depth 64
+// took 77 us so, rather than 85. At 1024 it took 266 us rather than 240, as the GPU shares out blocks better.
+constexpr std::int64_t max_shallow_bytes = 4 * ir::stage_bytes;
 
 // What lies outside a matrix is fetched as zeros, so no size need be a multiple of anything.
 std::array<CUtensorMap, 2> tensor_maps(const MatrixProduct& product, const ir::MatrixSizes& sizes,
@@ -61,6 +60,10 @@ std::array<CUtensorMap, 2> tensor_maps(const MatrixProduct& product, const ir::M
 
 }  // namespace
 
+int dynamic_shared_bytes(const MatrixProduct& product) {
+  return product.shared_bytes() + 2 * product.stages * barrier_bytes;
+}
+
 int resident_blocks(const MatrixProduct& product, int threads) {
   const int warps = ceil_div(threads, ir::warp_size);
   const int sums = product.tile[0] * product.tile[1] / std::max(threads - ir::warp_size, 1) *
@@ -70,9 +73,9 @@ int resident_blocks(const MatrixProduct& product, int threads) {
   return std::max(std::min(by_registers, by_memory), 1);
 }
 
-TileLaunch::TileLaunch(const MatrixProduct& product, int threads, std::span<const std::uint64_t> words,
-                       int multiprocessors)
-    : shared_bytes(dynamic_shared_bytes(product)) {
+TileLaunch::TileLaunch(const Image& image, std::span<const std::uint64_t> words, int multiprocessors)
+    : shared_bytes(image.shared_bytes) {
+  const MatrixProduct& product = image.product.value();
   const ir::MatrixSizes sizes = sizes_of(product, words);
   const std::int64_t down = ceil_div(sizes.sides[0], product.tile[0]),
                      across = ceil_div(sizes.sides[1], product.tile[1]);
@@ -82,7 +85,9 @@ TileLaunch::TileLaunch(const MatrixProduct& product, int threads, std::span<cons
   parameter = {tensor_maps(product, sizes, words), static_cast<std::uint32_t>(count),
                static_cast<std::uint32_t>(down), static_cast<std::uint32_t>(across),
                static_cast<std::uint32_t>(is_cached ? across : strip_columns / product.tile[1])};
-  blocks = std::min<std::int64_t>(count, std::int64_t{multiprocessors} * resident_blocks(product, threads));
+  const bool is_shallow = sizes.depth * ir::bytes_of(product.factors[0].dtype) <= max_shallow_bytes;
+  const std::int64_t room = std::int64_t{multiprocessors} * resident_blocks(product, image.block[0]);
+  blocks = is_shallow ? std::min(count, room) : count;
   // Blocks that start early take any room that is free, and two would share a multiprocessor while others
   // idle: 1024 cubed took 8.4 us rather than 5.8.
   if (blocks <= multiprocessors) shared_bytes = std::max(shared_bytes, multiprocessor_shared_bytes / 2);

@@ -1,23 +1,23 @@
-// How a product on tensor cores is launched. There are only as many blocks as the GPU has room for, and each
-// goes through several tiles.
+// How a product on tensor cores is launched. With fewer blocks than tiles, each goes through several.
 #pragma once
 
-#include "ir/matrices.hpp"
+#include "backends/cuda/image.hpp"
 
 #include <cuda.h>
 
 namespace sinter::cuda {
 
-// How many a multiprocessor has room for, so that one multiplies while another finishes its tile. `threads`
-// includes the warp that fetches.
+int dynamic_shared_bytes(const ir::MatrixProduct& product);
+
+// How many blocks a multiprocessor has room for, so that one multiplies while another finishes its tile.
+// `threads` includes the warp that fetches.
 int resident_blocks(const ir::MatrixProduct& product, int threads);
 
 struct TileLaunch {
-  TileLaunch(const ir::MatrixProduct& product, int threads, std::span<const std::uint64_t> words,
-             int multiprocessors);
+  TileLaunch(const Image& image, std::span<const std::uint64_t> words, int multiprocessors);
 
-  // The kernel's `Tiles`, which follows the words.
-  struct Parameter {
+  // The kernel's `Tiles`, which follows the words. Stored kernels take it too, so it must not change.
+  struct alignas(128) Parameter {
     std::array<CUtensorMap, 2> maps;
     std::uint32_t count, down, across, strip;
   };

@@ -89,7 +89,8 @@ struct Options {
   /// A folder that keeps compiled kernels and tuning results for later processes. If this is not set, it is
   /// the one that SINTER_CACHE_DIR names; if that is not set either, or this is empty, there is none.
   std::optional<std::string> cache_dir = {};
-  /// A GPU's float32 matrix products may round their operands to TF32, which has 11 significant bits.
+  /// A GPU's float32 matrix products may round their operands to TF32, which has 11 significant bits. A sum
+  /// of broadcast products counts as one.
   bool allow_tf32 = false;
 };
 
@@ -165,6 +166,8 @@ struct CacheLimits {
   std::int64_t disk_bytes = std::int64_t{1} << 30;
 };
 
+SINTER_API CacheLimits cache_limits();
+/// Sets them all. To change one, start from `cache_limits()`.
 SINTER_API void set_cache_limits(const CacheLimits& limits);
 
 /// Drops every cached plan and kernel, those of `jit` functions too, and returns pooled memory.

@@ -76,17 +76,19 @@ Tensor tensor(std::initializer_list<T> values) {
   return tensor(values, {values.size()});
 }
 
+// The dtype of these four is float32 unless it is named.
+
 /// Fresh memory with unspecified contents, to `assign` into.
-SINTER_API Tensor empty(const Shape& shape, DType dtype = DType::float32, Device device = {});
+SINTER_API Tensor empty(const Shape& shape, std::optional<DType> dtype = {}, Device device = {});
 
 /// A tensor with no memory, which stands for an argument of a jit function that is not being called: in
 /// `prepare`, `is_ready`, `explain` and `export_to`. It has views, but cannot be read or computed with.
-SINTER_API Tensor placeholder(const Shape& shape, DType dtype = DType::float32, Device device = {});
+SINTER_API Tensor placeholder(const Shape& shape, std::optional<DType> dtype = {}, Device device = {});
 
 // These are lazy, and take no memory unless they are evaluated themselves.
 
-SINTER_API Tensor zeros(const Shape& shape, DType dtype = DType::float32, Device device = {});
-SINTER_API Tensor ones(const Shape& shape, DType dtype = DType::float32, Device device = {});
+SINTER_API Tensor zeros(const Shape& shape, std::optional<DType> dtype = {}, Device device = {});
+SINTER_API Tensor ones(const Shape& shape, std::optional<DType> dtype = {}, Device device = {});
 
 /// `value` broadcast to `shape`. It gives the dtype (bool, int64 or float32 for a number) and the device
 /// unless they are named.

@@ -39,8 +39,9 @@ class SINTER_API KernelArguments {
     return std::visit([](auto value) { return static_cast<T>(value); }, number(name, nullptr));
   }
 
- protected:
+ private:
   friend struct detail::CustomAccess;
+  friend class CpuTask;
   explicit KernelArguments(const detail::KernelCall& call) : call_(&call) {}
 
   std::variant<std::int64_t, double> number(std::string_view name, const std::uint64_t* words) const;

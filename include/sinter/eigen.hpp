@@ -7,8 +7,8 @@
 #include <sinter/eigen/options.hpp>
 #include <sinter/sinter.hpp>
 // IWYU pragma: end_exports
-#include <sinter/eigen/left_side.hpp>
-#include <sinter/eigen/map.hpp>
+#include <sinter/detail/eigen/left_side.hpp>
+#include <sinter/detail/eigen/map.hpp>
 
 namespace sinter {
 

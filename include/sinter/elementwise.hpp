@@ -64,7 +64,7 @@ SINTER_API Tensor where(const Tensor& condition, const Tensor& a, const Tensor& 
 
 /// A converted copy. Floats become integers by truncation: NaN gives 0, int32 and int64 saturate, narrower
 /// types wrap from int32, and uint32 wraps from int64.
-SINTER_API Tensor astype(const Tensor& x, DType dtype);
+[[nodiscard]] SINTER_API Tensor astype(const Tensor& x, DType dtype);
 /// A copy with the same bits, read as another dtype of the same size.
 SINTER_API Tensor bitcast(const Tensor& x, DType dtype);
 

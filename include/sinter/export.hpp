@@ -31,7 +31,7 @@ struct DynamicSize {
 };
 
 /// The extent of an axis as a number to compute with. In an exported function it has each call's own value.
-inline Tensor size(const Tensor& x, Integer axis) { return x.shape(axis); }
+SINTER_API Tensor size(const Tensor& x, Integer axis);
 
 struct ExportOptions {
   /// "portable", "avx2", "avx512", or a GPU architecture such as "sm_90". It need not be present. By default

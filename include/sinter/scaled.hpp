@@ -36,7 +36,7 @@ struct QuantizeOptions {
 
 /// Rounds to nearest, and values beyond the format's range to its ends.
 SINTER_API ScaledTensor quantize(const Tensor& x, ScaledFormat format, const QuantizeOptions& options = {});
-SINTER_API Tensor dequantize(const ScaledTensor& x, DType dtype = DType::float32);
+SINTER_API Tensor dequantize(const ScaledTensor& x, std::optional<DType> dtype = {});
 
 /// Swaps the last two axes. The parts alias those of `x`.
 SINTER_API ScaledTensor matrix_transpose(const ScaledTensor& x);

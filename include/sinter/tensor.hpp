@@ -49,7 +49,7 @@ class SINTER_API Tensor {
   Device device() const;
 
   /// A lazy copy on another device, or this tensor if it is there already.
-  Tensor to(Device device) const;
+  [[nodiscard]] Tensor to(Device device) const;
 
   /// Evaluates, and gives the address of the first element on the tensor's device; see `strides`.
   /// T is the element type, or void.

@@ -1,7 +1,7 @@
 // The errors and the log of <sinter/eigen.hpp>, whose templates stay small by formatting nothing.
 #include "jit/log.hpp"
 
-#include <sinter/eigen/recording.hpp>
+#include <sinter/detail/eigen/recording.hpp>
 #include <sinter/error.hpp>
 
 #include <fmt/format.h>

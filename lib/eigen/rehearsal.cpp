@@ -1,6 +1,6 @@
 #include "jit/plan_cache.hpp"
 
-#include <sinter/eigen/rehearsal.hpp>
+#include <sinter/detail/eigen/rehearsal.hpp>
 
 #include <mutex>
 

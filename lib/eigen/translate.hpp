@@ -1,7 +1,7 @@
 // Turns recorded Eigen operations into sinter's operators, keeping Eigen's meaning where the two differ.
 #pragma once
 
-#include <sinter/eigen/recording.hpp>
+#include <sinter/detail/eigen/recording.hpp>
 
 #include <vector>
 

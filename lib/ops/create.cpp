@@ -84,12 +84,12 @@ ir::Scalar number_of(const Tensor& x) {
 
 }  // namespace
 
-Tensor zeros(const Shape& shape, DType dtype, Device device) {
-  return filled("zeros", shape, 0, dtype, device);
+Tensor zeros(const Shape& shape, std::optional<DType> dtype, Device device) {
+  return filled("zeros", shape, 0, dtype.value_or(DType::float32), device);
 }
 
-Tensor ones(const Shape& shape, DType dtype, Device device) {
-  return filled("ones", shape, 1, dtype, device);
+Tensor ones(const Shape& shape, std::optional<DType> dtype, Device device) {
+  return filled("ones", shape, 1, dtype.value_or(DType::float32), device);
 }
 
 Tensor full(const Shape& shape, const Tensor& value, std::optional<DType> dtype,

@@ -53,23 +53,12 @@ Tensor trunc(const Tensor& x) { return to_whole(Op::trunc, x); }
 
 Tensor sqrt(const Tensor& x) { return elementary(Op::sqrt, x); }
 Tensor rsqrt(const Tensor& x) { return elementary(Op::rsqrt, x); }
-Tensor exp(const Tensor& x) { return elementary(Op::exp, x); }
-Tensor exp2(const Tensor& x) { return elementary(Op::exp2, x); }
-Tensor expm1(const Tensor& x) { return elementary(Op::expm1, x); }
-Tensor log(const Tensor& x) { return elementary(Op::log, x); }
-Tensor log2(const Tensor& x) { return elementary(Op::log2, x); }
-Tensor log1p(const Tensor& x) { return elementary(Op::log1p, x); }
-Tensor sin(const Tensor& x) { return elementary(Op::sin, x); }
-Tensor cos(const Tensor& x) { return elementary(Op::cos, x); }
-Tensor tan(const Tensor& x) { return elementary(Op::tan, x); }
-Tensor asin(const Tensor& x) { return elementary(Op::asin, x); }
-Tensor acos(const Tensor& x) { return elementary(Op::acos, x); }
-Tensor atan(const Tensor& x) { return elementary(Op::atan, x); }
 Tensor atan2(const Tensor& y, const Tensor& x) { return elementary(Op::atan2, y, x); }
-Tensor sinh(const Tensor& x) { return elementary(Op::sinh, x); }
-Tensor cosh(const Tensor& x) { return elementary(Op::cosh, x); }
-Tensor tanh(const Tensor& x) { return elementary(Op::tanh, x); }
-Tensor erf(const Tensor& x) { return elementary(Op::erf, x); }
+
+#define SINTER_DEFINITION(name, arity, rule, cost) \
+  Tensor name(const Tensor& x) { return elementary(Op::name, x); }
+SINTER_ELEMENTARY_OPS(SINTER_DEFINITION)
+#undef SINTER_DEFINITION
 
 Tensor logaddexp(const Tensor& a, const Tensor& b) {
   const DType dtype = lib::promote_to_float("logaddexp", {a, b});

@@ -28,6 +28,8 @@ Tensor on_floats(Name name, const Tensor& x, const Formula& formula) {
 
 template <class Formula>
 Tensor on_rows(Name name, const Tensor& x, const Axes& axes, const Formula& formula) {
+  // To a reduction `{}` means all axes, but here it would be taken for the default.
+  if (!axes.listed()) throw ShapeError(fmt::format("{}: the axes must be listed; the last one is -1", name));
   return on_floats(name, lib::ordinary(name, x),
                    [&](const Tensor& wide) { return formula(wide, lib::Rows(name, wide, axes)); });
 }

@@ -167,7 +167,8 @@ ScaledTensor quantize(const Tensor& x, ScaledFormat format, const QuantizeOption
   return {lib::cast(name, clip(scaled, -largest, largest), DType::float8_e5m2), scale};
 }
 
-Tensor dequantize(const ScaledTensor& x, DType dtype) {
+Tensor dequantize(const ScaledTensor& x, std::optional<DType> wanted) {
+  const DType dtype = wanted.value_or(DType::float32);
   constexpr Name name = "dequantize";
   const Checked checked(name, x);
   ir::check_dtype(name, dtype);

@@ -221,6 +221,14 @@ def test_a_scaled_product_on_a_gpu(gpu, per_row):
     assert products_in_aten(compiled, *arguments) == 0
 
 
+def test_integers_meet_a_python_float_in_the_default_dtype():
+    torch.set_default_dtype(torch.float64)
+    try:
+        agree(lambda x: (x == 1.7e9, x > 1.7e9), lambda: [torch.tensor([1_700_000_001, 1_700_000_000])])
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
 def test_attention_is_not_taken_apart_into_products():
     x = torch.randn(2, 3, 16, 16)
     assert launches(fused(functional.scaled_dot_product_attention, fallback=True), x, x + 1, x + 2) == 0

@@ -67,6 +67,9 @@ IN_BOTH_ORDERS("Eigen's views and broadcasts") {
     const Eigen::Map<const A, 0, Eigen::Stride<Dynamic, Dynamic>> strided(x.data() + 1, 4, 5, {31, 3});
     const Eigen::Ref<const A, 0, Eigen::OuterStride<>> part = y.block(2, 3, 4, 5);
     SAME(strided * part + Eigen::Map<const A>(x.data() + 3, 4, 5));
+    SAME(strided.matrix().diagonal().array() * 2);
+    SAME(strided.matrix().diagonal(1).transpose().array() * 2);
+    SAME(x.matrix()(Eigen::seq(0, 11, 2), Eigen::indexing::all).transpose().array() * 2);
   });
 }
 

@@ -129,7 +129,7 @@ TEST_CASE("a graph keeps its kernels, inputs and fault word, and then lets go", 
 
   CHECK(owner.use_count() == 2);
   {
-    const Gate gate(lane.stream, patience);
+    const StreamGate gate(lane.stream, patience);
     graph->launch(lane);
     graph.reset();
     next.context.synchronize();
@@ -195,6 +195,21 @@ TEST_CASE("what would wait is refused, and the capture goes on", "[capture]") {
   });
   graph.launch(lane);
   CHECK(other.read(x) == 5);
+}
+
+TEST_CASE("the legacy stream is refused while a blocking one is captured, and the capture goes on",
+          "[capture]") {
+  if (!has_gpu()) return;
+  const Lane lane({}, cudaStreamDefault);
+  const Tensor out = lane.evaluate(filled(0)), legacy = filled(2);
+  sn::eval(legacy);
+  const Graph graph(lane, [&] {
+    assign(out, 3);
+    const sn::ContextScope other{sn::Context()};
+    CHECK_ERROR(sn::eval(legacy + 1), DeviceError, "legacy", "being captured");
+  });
+  graph.launch(lane);
+  CHECK(lane.read(out) == 3);
 }
 
 TEST_CASE("tensors and contexts may die during a capture", "[capture]") {

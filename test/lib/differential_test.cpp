@@ -73,17 +73,23 @@ TEST_CASE("random programs under random conditions", "[differential]") {
     const auto memory = std::make_shared<GuardedMemory>(place.device, seed);
     place.options.allocator = memory;
     place.options.threads = random.pick(std::array{0, 1, 1, 3});
+    INFO("on " << place.name << ", " << to_string(mode));
+
+    Tensors results;
+    const auto run = [&](const RandomSchedules::Chooser& choose) {
+      place.options.schedule = choose;
+      const sn::ContextScope scope{sn::Context(place.options)};
+      results = run_on(place, outputs, mode);
+      sn::synchronize();
+    };
     RandomSchedules::Texts texts;
-    if (random.one_in(2)) {
-      texts = RandomSchedules(seed, place.is_gpu()).until_legal([&](const RandomSchedules::Chooser& choose) {
-        place.options.schedule = choose;
-        on(place, [&](const Place&) { run_on(place, outputs, mode); });
-      });
-      place.options.schedule = RandomSchedules::from(texts);
-      coverage.add(texts);
-    }
+    if (random.one_in(2)) texts = RandomSchedules(seed, place.is_gpu()).until_legal(run);
+    coverage.add(texts);
     INFO(RandomSchedules::listed(texts));
-    on(place, [&](const Place&) { check_on(place, outputs, mode); });
+    check_results(outputs, [&] {
+      if (results.empty()) run({});
+      return std::move(results);
+    });
     CHECK(memory->overruns() == 0);
   });
   coverage.require_all();

@@ -215,5 +215,13 @@ TEST_CASE("a zero that no element of the result divides by is no fault", "[error
          a % slice(fenced, 0, 1, 20), reduce("sum", a % b, {1})});
 }
 
+TEST_CASE("empty braces are a default dtype, and no default for a norm's axes", "[errors]") {
+  for (const auto make : {sn::zeros, sn::ones, sn::empty, sn::placeholder})
+    CHECK(make({2}, {}, {}).dtype() == float32);
+  const Tensor x = sn::ones({2, 3});
+  CHECK_ERROR(sn::layer_norm(x, {}, {.eps = 1e-6}), ShapeError, "layer_norm", "must be listed");
+  CHECK_ERROR(sn::softmax(x, {}), ShapeError, "softmax", "must be listed");
+}
+
 }  // namespace
 }  // namespace test

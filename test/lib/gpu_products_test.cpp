@@ -42,6 +42,7 @@ TEST_CASE("Hopper's tensor cores take narrow products with pointwise work, and s
   CHECK(way_of(product(512, 512, 512, float16)) == "tiles");
   CHECK(way_of(product(4096, 50'257, 768)) == "tiles");
   CHECK(way_of(product(1023, 1023, 1023)) == "copy copy tiles");
+  CHECK(way_of(product(4096, 768, 50'257)) == "copy copy tiles");
 }
 
 TEST_CASE("the library takes the other products of some size", "[gpu-products]") {
@@ -70,6 +71,27 @@ TEST_CASE("integers, vectors and small matrices are ordinary reductions on a GPU
   CHECK(way_of(product(4096, 1, 4096)) == "matmul");
   CHECK(way_of(product(32, 32, 32)) == "matmul");
   CHECK(way_of(sn::matmul(sn::empty({65'536, 8, 16}), sn::empty({65'536, 16, 8}))) == "matmul");
+}
+
+TEST_CASE("no factor is copied into many times the memory that it has", "[gpu-products]") {
+  const std::string target = GENERATE("sm_80", "sm_90");
+  const DType dtype = GENERATE(DType::float32, DType::bfloat16);
+  const auto temporaries = [&](const Tensor& a, const sn::Shape& b) {
+    return sn::explain(sn::matmul(a, sn::empty(b, dtype)), {.target = target}).temporary_bytes;
+  };
+  const Tensor line = sn::empty({200'000}, dtype);
+  CHECK(temporaries(sn::exp(-sn::abs(sn::expand_dims(line, 1) - line)), {200'000, 3}) < 64 << 20);
+  const Tensor windows = sn::borrow(line.data(), dtype, {190'000, 8192}, {1, 1});
+  for (const std::int64_t filters : {2, 16}) CHECK(temporaries(windows, {8192, filters}) < 64 << 20);
+  const Tensor heads = sn::placeholder({256, 8, 64, 1024}, dtype);
+  CHECK(temporaries(heads, {8, 1024, 1024}) <= 8 * heads.size());
+}
+
+TEST_CASE("the rows of a product are not just the axis that its result has innermost", "[gpu-products]") {
+  const Tensor x = sn::empty({2, 2048, 512}, bfloat16), w = sn::empty({512, 512}, bfloat16);
+  const Tensor result = sn::ascontiguousarray(sn::transpose(sn::matmul(x, w), {1, 0, 2}));
+  for (const std::string target : {"avx2", "sm_90"})
+    CHECK(only_kernel({result}, target).schedule.starts_with("parallel b=2 a=2048:"));
 }
 
 TEST_CASE("random products of several tiles match float64 on a GPU", "[gpu-products]") {
@@ -114,8 +136,13 @@ TEST_CASE("pointwise work may have a batch that the product lacks", "[gpu-produc
 
 // Too many terms for the reference, so the factors are such that each sum is known.
 TEST_CASE("every tile of a wide product gets its own rows and columns", "[gpu-products]") {
-  const auto [rows, columns, depth] = GENERATE(table<std::int64_t, std::int64_t, std::int64_t>(
-      {{1000, 5000, 200}, {4100, 4500, 2000}, {700, 9001, 64}, {3000, 2304, 1024}}));
+  const auto [rows, columns, depth] =
+      GENERATE(table<std::int64_t, std::int64_t, std::int64_t>({{1000, 5000, 200},
+                                                                {4100, 4500, 2000},
+                                                                {700, 9001, 64},
+                                                                {3000, 2304, 1024},
+                                                                {60, 70'000, 256},
+                                                                {500, 1024, 832}}));
   on_gpu([&, rows = rows, columns = columns, depth = depth](const Place& place) {
     const auto counting = [&](std::int64_t count, int period) {
       return sn::reshape(sn::arange(count, int64, place.device) % period, {count, 1});

@@ -59,7 +59,7 @@ TEST_CASE("a warm call only queues work, and on its own stream alone", "[streams
   const Tensor x = a.evaluate(filled(1)), other = b.evaluate(filled(5));
   a([&] { step(twice(x)); });
 
-  Gate gate(a.stream, patience);
+  StreamGate gate(a.stream, patience);
   const Tensor y = a([&] { return twice(x); });
   a([&] {
     const std::int64_t before = allocations();
@@ -86,11 +86,11 @@ TEST_CASE("a read waits for the stream that writes", "[streams]") {
     for (int round = 0; round < 2; ++round) {
       CAPTURE(reader.name, round);
       {
-        const Gate gate(a.stream, delay);
+        const StreamGate gate(a.stream, delay);
         const Tensor fresh = a.evaluate(filled(++value));
         CHECK(b.read(b([&] { return reader.read(fresh); })) == value);
       }
-      const Gate gate(a.stream, delay);
+      const StreamGate gate(a.stream, delay);
       a([&] { set(x, ++value); });
       CHECK(b.read(b([&] { return reader.read(x); })) == value);
     }
@@ -105,7 +105,7 @@ TEST_CASE("memory is neither reused nor overwritten while another stream may rea
     for (const bool overwrites : {false, true, false, true}) {
       CAPTURE(reader.name, overwrites);
       Tensor x = a.evaluate(filled(7));
-      const Gate gate(b.stream, delay);
+      const StreamGate gate(b.stream, delay);
       const Tensor seen = b([&] { return reader.read(x); });
       if (overwrites) a([&] { assign(x, -1); });
       x = {};
@@ -127,7 +127,7 @@ TEST_CASE("the host's allocator is called in stream order", "[streams]") {
               "4398046511104 bytes", "cuda:0");
   CHECK(cudaGetLastError() == cudaErrorMemoryAllocation);
   lane.evaluate(filled(0));
-  const Gate gate(lane.stream, patience);
+  const StreamGate gate(lane.stream, patience);
   Tensor x = lane.evaluate(filled(1));
   CHECK(allocator->bytes_lent == 4);
   x = {};
@@ -151,7 +151,7 @@ TEST_CASE("a borrow's owner is kept until the work is over", "[streams]") {
   }
   CHECK(owner.use_count() == unused);
 
-  Gate gate(lane.stream, patience);
+  StreamGate gate(lane.stream, patience);
   lane.evaluate(borrowed() + 1);
   CHECK(owner.use_count() == unused + 1);
   gate.open();
@@ -166,7 +166,7 @@ TEST_CASE("an import is ready on the stream that took it, and other streams wait
   const Tensor memory = producer.evaluate(filled(1));
   CHECK(reader.read(memory + 1) == 2);
   DLManagedTensorVersioned* const managed = producer([&] { return sn::to_dlpack(memory); });
-  const Gate gate(producer.stream, delay);
+  const StreamGate gate(producer.stream, delay);
   CUDA(cudaMemsetAsync(managed->dl_tensor.data, 0, sizeof(float), producer.stream));
   CHECK(reader.read(producer([&] { return sn::from_dlpack(managed); }) + 1) == 1);
 }
@@ -180,14 +180,14 @@ TEST_CASE("an export is handed to a consumer's stream by a context on it", "[str
   cudaStream_t stream = nullptr;
   CUDA(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
   {
-    const Gate late_producer(producer.stream, delay);
+    const StreamGate late_producer(producer.stream, delay);
     DLManagedTensorVersioned* managed = nullptr;
     {
       const Tensor x = producer.evaluate(filled(9));
       const sn::ContextScope scope(sn::Context({.stream = stream}));
       managed = sn::to_dlpack(x);
     }
-    const Gate late_consumer(stream, 2 * delay);
+    const StreamGate late_consumer(stream, 2 * delay);
     CUDA(cudaMemcpyAsync(into, managed->dl_tensor.data, sizeof(float), cudaMemcpyDeviceToDevice, stream));
     managed->deleter(managed);
     for (int turn = 0; turn < 2; ++turn) CHECK(producer.read(filled(-1)) == -1);

@@ -160,11 +160,22 @@ void check(const Exprs& outputs, Mode mode) {
 }
 
 void check_on(const Place& place, const Exprs& outputs, Mode mode) {
-  constexpr std::array mode_names{"lazily", "through jit", "unfused"};
-  INFO(mode_names[static_cast<std::size_t>(mode)]);
+  INFO(to_string(mode));
+  check_results(outputs, [&] { return run_on(place, outputs, mode); });
+}
+
+std::string to_string(Mode mode) {
+  return std::array{"lazily", "through jit", "unfused"}[static_cast<std::size_t>(mode)];
+}
+
+Tensors run_on(const Place& place, const Exprs& outputs, Mode mode) {
+  return evaluate(Program(outputs), place, mode);
+}
+
+void check_results(const Exprs& outputs, const std::function<Tensors()>& results) {
   const Program program(outputs);
   expect_nothing_wrong(program, [&] {
-    const Tensors actual = evaluate(program, place, mode);
+    const Tensors actual = results();
     std::string wrong;
     for (std::size_t i = 0; i < outputs.size(); ++i)
       if (const std::string text = difference(actual.at(i), outputs[i]); !text.empty())
@@ -172,10 +183,6 @@ void check_on(const Place& place, const Exprs& outputs, Mode mode) {
             fmt::format("output{} ({}): {}\n", program.names({outputs[i]}), outputs[i].recipe().text, text);
     return wrong;
   });
-}
-
-Tensors run_on(const Place& place, const Exprs& outputs, Mode mode) {
-  return evaluate(Program(outputs), place, mode);
 }
 
 void compile_for_absent_gpu(const Tensors& outputs) {

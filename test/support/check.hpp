@@ -7,14 +7,16 @@
 namespace test {
 
 enum class Mode : std::uint8_t { lazy, jit, unfused };
+std::string to_string(Mode mode);
 
 // Evaluates the outputs together on each place, and checks every shape, dtype and element. Where the GPU is
 // absent it compiles their kernels instead.
 void check(const Exprs& outputs, Mode mode = Mode::lazy);
 // The same on one place, whose context is current.
 void check_on(const Place& place, const Exprs& outputs, Mode mode);
-// The same with no check.
+// Its two halves.
 Tensors run_on(const Place& place, const Exprs& outputs, Mode mode);
+void check_results(const Exprs& outputs, const std::function<Tensors()>& results);
 void compile_for_absent_gpu(const Tensors& outputs);
 
 using Writer = std::function<Tensors(const Tensors&)>;

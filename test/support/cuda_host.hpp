@@ -50,18 +50,18 @@ class Lane {
 };
 
 // Holds up a stream until it is opened or its time runs out.
-class Gate {
+class StreamGate {
  public:
-  Gate(cudaStream_t stream, std::chrono::milliseconds time) : stream_(stream), time_(time) {
+  StreamGate(cudaStream_t stream, std::chrono::milliseconds time) : stream_(stream), time_(time) {
     const auto hold = [](void* self) {
-      auto& gate = *static_cast<Gate*>(self);
+      auto& gate = *static_cast<StreamGate*>(self);
       (void)gate.opened_.try_acquire_for(gate.time_);
       gate.passed_ = true;
     };
     CUDA(cudaLaunchHostFunc(stream, hold, this));
   }
-  Gate(const Gate&) = delete;
-  ~Gate() {
+  StreamGate(const StreamGate&) = delete;
+  ~StreamGate() {
     open();
     cudaStreamSynchronize(stream_);
   }

@@ -6,9 +6,16 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace test {
 namespace {
+
+sn::Axes listed(const Ints& axes, const sn::Tensor& x) {
+  Ints all(x.ndim());
+  std::iota(all.begin(), all.end(), 0);
+  return axes.empty() ? all : axes;
+}
 
 Range mean_of(Row row, DType t, double) { return fed(Sum(t), row).mean(); }
 
@@ -186,13 +193,13 @@ Expr reduce(std::string_view name, const Expr& x, const Ints& axes, const sn::Va
 Expr softmax(const Expr& x, const Ints& axes) {
   const Expr e = exp(below_max(x, axes));
   return composed("softmax", axes, e / reduce("sum", e, axes, sn::keepdims), {x},
-                  [axes](const Tensors& t) { return sn::softmax(t[0], listed_or_all(axes)); });
+                  [axes](const Tensors& t) { return sn::softmax(t[0], listed(axes, t[0])); });
 }
 
 Expr log_softmax(const Expr& x, const Ints& axes) {
   const Expr shifted = below_max(x, axes);
   return composed("log_softmax", axes, shifted - reduce("logsumexp", shifted, axes, sn::keepdims), {x},
-                  [axes](const Tensors& t) { return sn::log_softmax(t[0], listed_or_all(axes)); });
+                  [axes](const Tensors& t) { return sn::log_softmax(t[0], listed(axes, t[0])); });
 }
 
 Expr layer_norm(const Expr& x, const Ints& axes, const Expr& weight, const Expr& bias) {
@@ -203,7 +210,7 @@ Expr layer_norm(const Expr& x, const Ints& axes, const Expr& weight, const Expr&
   const Expr scale = map("rsqrt", {reduce("var", wide, axes, sn::keepdims) + 1e-5});
   return composed("layer_norm", axes, centred * scale * computed(weight) + computed(bias), {x, weight, bias},
                   [axes](const Tensors& t) {
-                    return sn::layer_norm(t[0], listed_or_all(axes), {.weight = t[1], .bias = t[2]});
+                    return sn::layer_norm(t[0], listed(axes, t[0]), {.weight = t[1], .bias = t[2]});
                   });
 }
 
@@ -212,7 +219,7 @@ Expr rms_norm(const Expr& x, const Ints& axes, const Expr& weight) {
   const auto epsilon = static_cast<double>(format_of(wide.dtype()).epsilon);
   const Expr scale = map("rsqrt", {reduce("mean", wide * wide, axes, sn::keepdims) + epsilon});
   return composed("rms_norm", axes, wide * scale * computed(weight), {x, weight}, [axes](const Tensors& t) {
-    return sn::rms_norm(t[0], listed_or_all(axes), {.weight = t[1]});
+    return sn::rms_norm(t[0], listed(axes, t[0]), {.weight = t[1]});
   });
 }
 

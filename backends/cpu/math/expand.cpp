@@ -43,6 +43,9 @@ bool is_negated_magnitude(const math::Program& program, ir::InstrId id) {
   return is(id, Op::neg) && is(program.instrs[id].operands[0], Op::abs);
 }
 
+// Lane by lane. A NaN stays as it is.
+Value from_c_library(Op op, Value x) { return patch(x, x <= x, op, {x}); }
+
 // Emits what replaces `instr`, unless the processor can run it as it is.
 std::optional<Value> expand(math::Program& program, const ir::Instr& instr, MathFeatures features) {
   if (instr.code != ir::Code::op) return std::nullopt;
@@ -75,7 +78,7 @@ std::optional<Value> expand(math::Program& program, const ir::Instr& instr, Math
     case Op::cosh: return cosh(a);
     case Op::tanh: return tanh(a);
     case Op::erf: return erf(a);
-    default: return std::nullopt;
+    default: return is_elementary(instr.op) ? std::optional(from_c_library(instr.op, a)) : std::nullopt;
   }
 }
 

@@ -114,7 +114,7 @@ void Draft::cover(Dimension reduction) {
   const std::int64_t blocks = schedule.blocks(), turns = ceil_div(reduction.extent, reduction.step());
   const bool splits = !kernel.reads_back() && blocks < blocks_to_fill / (kernel.scans() ? 8 : 2) &&
                       turns >= (schedule.lanes_reduce || kernel.scans() ? 8 : 17) &&
-                      kernel.points(~ir::Variables{0}) >= min_split_points / (kernel.scans() ? 4 : 1) &&
+                      kernel.points() >= min_split_points / (kernel.scans() ? 4 : 1) &&
                       reduction.cluster == 1 && !(kernel.scans() && schedule.row_start);
   // Few chunks are quicker to combine, but with many rows they would leave the last wave of blocks half
   // empty.

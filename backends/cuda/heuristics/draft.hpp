@@ -18,8 +18,9 @@ inline constexpr int access_bytes = 16;
 inline constexpr int block_threads = 256;
 inline constexpr int max_cluster = 8;
 inline constexpr std::int64_t max_shared_bytes = limits(0).shared_bytes;  // on any architecture
-// Enough to give each multiprocessor a full load.
-inline constexpr std::int64_t blocks_to_fill = 1056;
+inline constexpr std::int64_t multiprocessors = 132;
+// Enough to give each of those a full load.
+inline constexpr std::int64_t blocks_to_fill = 8 * multiprocessors;
 inline constexpr std::int64_t threads_to_fill = 1 << 17;
 // A thread can hold this much of a row in registers.
 inline constexpr int held_elements = 64;
@@ -42,7 +43,7 @@ struct Draft {
 
   std::int64_t extent(int axis) const { return kernel.axes[axis].extent; }
   bool is_large(const Traffic& access) const { return access.bytes >= traffic.front().bytes / 8; }
-  bool is_tailored() const { return kernel.points(~ir::Variables{0}) >= min_tailored_points; }
+  bool is_tailored() const { return kernel.points() >= min_tailored_points; }
   // Whether every large access steps through all these axes as through one.
   bool is_dense(const std::vector<int>& axes) const;
 

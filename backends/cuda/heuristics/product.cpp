@@ -8,22 +8,27 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 
 namespace sinter::cuda::heuristics {
 namespace {
 
 // Rates are per microsecond, and times in microseconds.
-constexpr double multiprocessors = 132;
 constexpr double terms_rate = 390e6;  // of 16 bits
 constexpr double memory_rate = 2.9e6;
-// What one multiprocessor gets from L2 while all are asking.
-constexpr double fetch_rate = 78e3;
+// What one multiprocessor gets from L2 while all are asking, if rows start at whole stages and if not.
+constexpr double fetch_rate = 78e3, ragged_fetch_rate = 47e3;
 // At which it finishes a tile's sums, with a second block to keep the tensor cores going and without.
-constexpr double overlapped_finish_rate = 16e3, finish_rate = 7.6e3;
+constexpr double overlapped_finish_rate = 16e3, finish_rate = 10.5e3;
 constexpr double launch_time = 3;
-// The host needs this long to call the library, and half of it to launch a kernel.
-constexpr double library_call_time = 8;
+// A call of the library keeps the host for twice as long as a launch, so a tile that is done by then wins.
+constexpr double library_call_time = 11;
+// With an extent that is no whole vector it has only old kernels: [4096, 50257] times [50257, 768] took 3.4
+// ms rather than 0.8.
+constexpr double ragged_library_slowdown = 7;
+// From so many tiles on, one binary more is worth leaving out the masks: 270 us rather than 290.
+constexpr std::int64_t tailored_tiles = 8 * multiprocessors;
+// Copies beyond this must not be many times what they are made from, as windows that overlap would be.
+constexpr std::int64_t harmless_copy_bytes = 256 << 20;
 
 struct Tile {
   int rows, columns;
@@ -41,28 +46,56 @@ struct TimedSchedule {
   double time;
 };
 
+// What its loads of the factors can reach.
+std::int64_t source_bytes(const Draft& draft) {
+  std::int64_t bytes = 0;
+  for (const Traffic& access : draft.traffic)
+    if ((access.axes & draft.kernel.axes_with(Role::reduced)) != 0)
+      bytes +=
+          std::min(access.bytes, draft.kernel.indices.range(*access.index).size() * access.element_bytes);
+  return bytes;
+}
+
 class ProductDraft {
  public:
   ProductDraft(const ir::Kernel& kernel, const ir::ProductAxes& axes, int architecture)
-      : draft_(kernel, architecture), kernel_(kernel), axes_(axes), limits_(limits(architecture)) {
+      : draft_(kernel, architecture),
+        kernel_(kernel),
+        axes_(axes),
+        limits_(limits(architecture)),
+        source_bytes_(source_bytes(draft_)),
+        bytes_(ir::bytes_of(multiplied_dtypes(kernel, with_batch_rank(1), limits_)[0])) {
     // The factors do not pass through the threads.
     std::erase_if(draft_.traffic, [&](const Traffic& access) {
       return (access.axes & kernel_.axes_with(Role::reduced)) != 0;
     });
   }
 
-  std::vector<TimedSchedule> all() const {
-    std::vector<TimedSchedule> ways;
-    const int bytes = ir::bytes_of(multiplied_dtypes(kernel_, with_batch_rank(1), limits_)[0]);
-    if (limits_.tensor_core_bytes > 0 && bytes <= 2)
-      for (const Tile& tile : bytes == 1 ? std::span<const Tile>(float8_tiles) : tiles)
-        ways.push_back(on_tensor_cores(tile, bytes));
-    ways.push_back(by_library(bytes));
-    std::ranges::stable_sort(ways, {}, &TimedSchedule::time);
-    return ways;
+  void add_ways(std::vector<TimedSchedule>& ways) const {
+    if (limits_.tensor_core_bytes > 0 && bytes_ <= 2)
+      for (const Tile& tile : bytes_ == 1 ? std::span<const Tile>(float8_tiles) : tiles)
+        add(on_tensor_cores(tile), ways);
+    add(by_library(), ways);
   }
 
  private:
+  void add(TimedSchedule way, std::vector<TimedSchedule>& ways) const {
+    if (!is_legal(way.schedule, kernel_, limits_)) return;
+    const std::array staged = staged_bytes(kernel_, way.schedule, limits_);
+    for (const std::int64_t bytes : staged)
+      way.time += bytes == 0 ? 0 : launch_time + 2.0 * bytes / memory_rate;
+    // A thin product is bound by reading its longer factor, so a copy of that cannot pay.
+    const int longer = side(way.schedule, 0) > side(way.schedule, 1) ? 0 : 1;
+    const bool wastes = is_worth_tiles(kernel_, axes_)
+                            ? staged[0] + staged[1] > std::max(4 * source_bytes_, harmless_copy_bytes)
+                            : staged[longer] > 0;
+    if (!wastes) ways.push_back(std::move(way));
+  }
+
+  static std::int64_t side(const ir::Schedule& schedule, int which) {
+    return schedule.parallel.end()[which - 2].extent;
+  }
+
   // The outer axes of a batch that has more share a dimension.
   ir::Schedule with_batch_rank(std::size_t rank) const {
     ir::Schedule schedule = draft_.schedule;
@@ -79,13 +112,29 @@ class ProductDraft {
     return schedule;
   }
 
-  TimedSchedule on_tensor_cores(const Tile& tile, int bytes) const {
+  TimedSchedule on_tensor_cores(const Tile& tile) const {
     ir::Schedule schedule = with_batch_rank(ir::MatrixSizes::batch_rank);
-    schedule.parallel.front().may_change = true;
-    const std::int64_t steps = ceil_div(kernel_.points(Role::reduced) * bytes, ir::stage_bytes);
+    const std::int64_t steps = ceil_div(kernel_.points(Role::reduced) * bytes_, ir::stage_bytes);
     schedule.stages = steps <= 2 ? 2 : tile.stages;
+    spread_epilogue(tile, schedule.parallel.end()[-2], schedule.parallel.back());
+    schedule.parallel.front().may_change = schedule.blocks() < tailored_tiles;
 
-    Dimension &rows = schedule.parallel.end()[-2], &columns = schedule.parallel.back();
+    double fetching = 0;
+    for (const int which : {0, 1}) {
+      const auto placed = factor_matrix(kernel_, schedule, which);
+      const bool is_ragged = placed && placed->matrix.alignment == ir::window_bytes &&
+                             placed->layout.pitch * bytes_ % ir::stage_bytes != 0;
+      fetching += (which == 0 ? tile.rows : tile.columns) * ir::stage_bytes /
+                  (is_ragged ? ragged_fetch_rate : fetch_rate);
+    }
+    const double sums = tile.rows * tile.columns;
+    const double step = std::max(fetching, sums * ir::stage_bytes / 2 * multiprocessors / terms_rate);
+    const double each = steps * step + sums / (tile.residents > 1 ? overlapped_finish_rate : finish_rate);
+    return {schedule, launch_time + ceil_div(schedule.blocks(), multiprocessors) * each};
+  }
+
+  void spread_epilogue(const Tile& tile, Dimension& rows, Dimension& columns) const {
+    // With 8 lanes where stores cannot be vectors, [4096, 50257] took 1,370 us rather than 575.
     columns.width = std::min(draft_.vector_width(columns.axes), 8);
     columns.threads = std::min(tile.columns / columns.width, ir::warp_size);
     columns.unroll = tile.columns / columns.width / columns.threads;
@@ -95,36 +144,26 @@ class ProductDraft {
     const std::int64_t row_work = draft_.work * columns.unroll * std::max(columns.width, 4);
     while (rows.unroll > 1 && rows.unroll * row_work > 4 * max_thread_work) rows.unroll /= 2;
     rows.serial = tile.rows / rows.step();
-
-    const double sums = tile.rows * tile.columns;
-    const double step = std::max((tile.rows + tile.columns) * ir::stage_bytes / fetch_rate,
-                                 sums * ir::stage_bytes / 2 * multiprocessors / terms_rate);
-    const double each = steps * step + sums / (tile.residents > 1 ? overlapped_finish_rate : finish_rate);
-    const double time = launch_time + std::ceil(schedule.blocks() / multiprocessors) * each;
-    return {schedule, time + detours_time(schedule)};
   }
 
-  TimedSchedule by_library(int bytes) const {
+  TimedSchedule by_library() const {
     ir::Schedule schedule = with_batch_rank(1);
     schedule.library = true;
-    const double rows = schedule.parallel.end()[-2].extent, columns = schedule.parallel.back().extent;
-    const double terms = kernel_.points(~ir::Variables{0});
+    const std::int64_t rows = side(schedule, 0), columns = side(schedule, 1),
+                       depth = kernel_.points(Role::reduced);
+    const double terms = kernel_.points(), per_term = 1.0 / rows + 1.0 / columns;
+    const double slowdown = depth % 8 == 0 && columns % 8 == 0 ? 1 : ragged_library_slowdown;
     const double busy =
-        std::max(terms * bytes / 2 / terms_rate, terms * (1 / rows + 1 / columns) * bytes / memory_rate);
-    return {schedule, std::max(launch_time + busy, library_call_time) + detours_time(schedule)};
-  }
-
-  double detours_time(const ir::Schedule& schedule) const {
-    double time = 0;
-    for (const std::int64_t bytes : staged_bytes(kernel_, schedule, limits_))
-      time += bytes == 0 ? 0 : launch_time + 2 * bytes / memory_rate;
-    return time;
+        std::max(terms * bytes_ / 2 / terms_rate * slowdown, terms * per_term * bytes_ / memory_rate);
+    return {schedule, std::max(launch_time + busy, library_call_time)};
   }
 
   Draft draft_;
   const ir::Kernel& kernel_;
   const ir::ProductAxes& axes_;
   ir::Limits limits_;
+  std::int64_t source_bytes_;
+  int bytes_;  // of an element as it is multiplied
 };
 
 }  // namespace
@@ -132,9 +171,15 @@ class ProductDraft {
 std::vector<ir::Schedule> product_schedules(const ir::Kernel& kernel, int architecture) {
   const std::optional<ir::ProductAxes> axes = product_axes(kernel);
   if (!axes || !ir::is_float(kernel.dtype(axes->sum))) return {};
+  std::vector<TimedSchedule> ways;
+  ProductDraft(kernel, *axes, architecture).add_ways(ways);
+  // Copying a factor may spare the other one from being read, or copied, for each matrix of a batch.
+  if (const ir::ProductAxes whole = product_axes(kernel, ir::highest(DType::int64)).value();
+      whole.batch != axes->batch)
+    ProductDraft(kernel, whole, architecture).add_ways(ways);
+  std::ranges::stable_sort(ways, {}, &TimedSchedule::time);
   std::vector<ir::Schedule> schedules;
-  for (auto& [schedule, time] : ProductDraft(kernel, *axes, architecture).all())
-    if (is_legal(schedule, kernel, limits(architecture))) schedules.push_back(std::move(schedule));
+  std::ranges::transform(ways, std::back_inserter(schedules), &TimedSchedule::schedule);
   return schedules;
 }
 
@@ -144,7 +189,7 @@ bool is_better_reduced(const ir::Kernel& product) {
       dimension_of(product, axes.rows).extent * dimension_of(product, axes.columns).extent;
   const std::int64_t depth = product.points(Role::reduced);
   if (depth <= 8 || sums <= 64) return true;
-  return depth <= 256 && (sums <= 256 || product.points(~ir::Variables{0}) <= 1 << 21);
+  return depth <= 256 && (sums <= 256 || product.points() <= 1 << 21);
 }
 
 }  // namespace sinter::cuda::heuristics

@@ -73,7 +73,7 @@ bool by_staging(Draft& draft, Dimension row, Dimension rows) {
 // that it loads each element once for all of them.
 bool by_squares(Draft& draft, Dimension row) {
   const ir::Kernel& kernel = draft.kernel;
-  const std::int64_t points = kernel.points(~ir::Variables{0});
+  const std::int64_t points = kernel.points();
   const auto is_shared = [&](const Traffic& access) {
     return (access.axes & kernel.axes_with(Role::reduced)) == 0 ||
            (!access.is_store && 2 * kernel.points(access.axes) <= points);

@@ -2,7 +2,7 @@
 // comparisons for each operand, where a temporary would cost an allocation and a copy.
 #pragma once
 
-#include <sinter/eigen/walk.hpp>
+#include <sinter/detail/eigen/walk.hpp>
 
 namespace sinter::detail::eigen {
 
@@ -48,7 +48,8 @@ Region region_of(const E& e) {
   constexpr std::int64_t itemsize = sizeof(ScalarOf<E>);
   const auto first = reinterpret_cast<std::intptr_t>(e.data());
   if constexpr (Dense<E>) {
-    return {first, itemsize, shape_of(e), {e.rowStride() * itemsize, e.colStride() * itemsize}};
+    const auto [down, across] = memory_strides(e);
+    return {first, itemsize, shape_of(e), {down * itemsize, across * itemsize}};
   } else {
     return {first, itemsize, {e.size(), 1}, {itemsize, 0}};
   }

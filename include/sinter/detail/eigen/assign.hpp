@@ -2,9 +2,9 @@
 // so that the compiler knows as much about sizes and constants as it does in the plain statement.
 #pragma once
 
-#include <sinter/eigen/aliasing.hpp>
-#include <sinter/eigen/rehearsal.hpp>
-#include <sinter/eigen/work.hpp>
+#include <sinter/detail/eigen/aliasing.hpp>
+#include <sinter/detail/eigen/rehearsal.hpp>
+#include <sinter/detail/eigen/work.hpp>
 
 namespace sinter::detail::eigen {
 

@@ -2,17 +2,47 @@
 #pragma once
 
 #include <sinter/create.hpp>
-#include <sinter/eigen/functors.hpp>
+#include <sinter/detail/eigen/functors.hpp>
 
 namespace sinter::detail::eigen {
 
 template <class E>
 concept Dense = std::is_base_of_v<Eigen::DenseBase<E>, E>;
 
+// These answer for their memory by asking what they wrap, and not always rightly.
+template <class E>
+inline constexpr bool is_wrapper =
+    is_a<E, Eigen::ArrayWrapper> || is_a<E, Eigen::MatrixWrapper> || is_a<E, Eigen::Transpose>;
+template <class X, int Offset>
+inline constexpr bool is_wrapper<Eigen::Diagonal<X, Offset>> = true;
+
+// An IndexedView has the flag, but no address.
+template <class E>
+constexpr bool has_address() {
+  if constexpr (is_wrapper<E>) {
+    return has_address<std::remove_cvref_t<decltype(std::declval<const E&>().nestedExpression())>>();
+  } else {
+    return requires(const E& e) { e.data(); };
+  }
+}
+
 // A plain object, a Map or a Ref, or a block, transpose or diagonal of one.
 template <class E>
-concept DenseMemory = Dense<E> && (internal::traits<E>::Flags & Eigen::DirectAccessBit) != 0 &&
-                      requires(const E& e) { e.data(); };
+concept DenseMemory =
+    Dense<E> && (internal::traits<E>::Flags & Eigen::DirectAccessBit) != 0 && has_address<E>();
+
+// A Diagonal's own strides are right only if its matrix has an inner stride of 1.
+template <class E>
+Extents<2> memory_strides(const E& e) {
+  if constexpr (is_wrapper<E>) {
+    const auto [down, across] = memory_strides(e.nestedExpression());
+    if constexpr (is_a<E, Eigen::Transpose>) return {across, down};
+    if constexpr (is_a<E, Eigen::ArrayWrapper> || is_a<E, Eigen::MatrixWrapper>) return {down, across};
+    return {down + across, 0};
+  } else {
+    return {e.rowStride(), e.colStride()};
+  }
+}
 
 template <Dense E>
 Extents<2> shape_of(const E& e) {
@@ -22,7 +52,8 @@ Extents<2> shape_of(const E& e) {
 // The stride of an axis with one element means nothing, and would only tell equal views apart.
 template <DenseMemory E>
 Extents<2> strides_of(const E& e) {
-  return {e.rows() > 1 ? e.rowStride() : 1, e.cols() > 1 ? e.colStride() : 1};
+  const auto [down, across] = memory_strides(e);
+  return {e.rows() > 1 ? down : 1, e.cols() > 1 ? across : 1};
 }
 
 struct Nested {

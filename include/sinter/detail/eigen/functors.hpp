@@ -1,8 +1,8 @@
 // Eigen's coefficient-wise functors, which Array, Matrix and Tensor share.
 #pragma once
 
-#include <sinter/eigen/rule.hpp>
-#include <sinter/eigen/tensor_names.hpp>
+#include <sinter/detail/eigen/rule.hpp>
+#include <sinter/detail/eigen/tensor_names.hpp>
 
 namespace sinter::detail::eigen {
 

@@ -1,7 +1,7 @@
 // What each assignment operator means.
 #pragma once
 
-#include <sinter/eigen/assign.hpp>
+#include <sinter/detail/eigen/assign.hpp>
 
 #include <functional>
 

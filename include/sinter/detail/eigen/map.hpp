@@ -1,7 +1,7 @@
 // Views of a sinter::Tensor as an Eigen type.
 #pragma once
 
-#include <sinter/eigen/walk.hpp>
+#include <sinter/detail/eigen/walk.hpp>
 
 namespace sinter::detail::eigen {
 

@@ -1,7 +1,7 @@
 // Matrix products and Tensor contractions.
 #pragma once
 
-#include <sinter/eigen/tensor.hpp>
+#include <sinter/detail/eigen/tensor.hpp>
 
 namespace sinter::detail::eigen {
 

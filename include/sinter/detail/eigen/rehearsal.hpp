@@ -1,7 +1,7 @@
 // A batch whose kernels may not be there yet.
 #pragma once
 
-#include <sinter/eigen/recording.hpp>
+#include <sinter/detail/eigen/recording.hpp>
 
 #include <functional>
 

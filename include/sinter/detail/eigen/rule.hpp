@@ -1,7 +1,7 @@
 // What must be said about each kind of node in an Eigen expression.
 #pragma once
 
-#include <sinter/eigen/recording.hpp>
+#include <sinter/detail/eigen/recording.hpp>
 
 #include <Eigen/Core>
 

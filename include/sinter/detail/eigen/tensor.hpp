@@ -2,7 +2,7 @@
 // arguments on the way: bad ones are then the same error whoever runs the statement.
 #pragma once
 
-#include <sinter/eigen/dense.hpp>
+#include <sinter/detail/eigen/dense.hpp>
 
 #include <algorithm>
 

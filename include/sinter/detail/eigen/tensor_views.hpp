@@ -1,7 +1,7 @@
 // The nodes of Eigen::Tensor expressions that rearrange elements.
 #pragma once
 
-#include <sinter/eigen/tensor.hpp>
+#include <sinter/detail/eigen/tensor.hpp>
 
 namespace sinter::detail::eigen {
 

@@ -1,8 +1,8 @@
 // Goes through a whole expression: to learn from its type what can be translated, and to record it.
 #pragma once
 
-#include <sinter/eigen/products.hpp>
-#include <sinter/eigen/tensor_views.hpp>
+#include <sinter/detail/eigen/products.hpp>
+#include <sinter/detail/eigen/tensor_views.hpp>
 #include <sinter/views.hpp>
 
 namespace sinter::detail::eigen {

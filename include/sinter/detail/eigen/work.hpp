@@ -2,7 +2,7 @@
 // one: a statement should never take noticeably longer than Eigen would.
 #pragma once
 
-#include <sinter/eigen/walk.hpp>
+#include <sinter/detail/eigen/walk.hpp>
 
 namespace sinter::detail::eigen {
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import torch
 
 from ... import _core as sn
-from .table import Number, Operand, as_dtype, aten, from_dtype, lowers, tensor_of
+from .table import Number, Operand, as_dtype, aten, from_dtype, is_float, lowers, tensor_of, to_dtype
 
 _SAME_NAME = """
     abs sign signbit floor ceil trunc sqrt rsqrt exp exp2 expm1 log log2 log1p sin cos tan asin acos atan sinh cosh
@@ -37,6 +37,8 @@ def _in_common_dtype(
 
     def lowering(a: Operand, b: Operand) -> sn.Tensor:
         dtype = (tensor_of(a) * b).dtype
+        if from_dtype(dtype).is_floating_point and not any(isinstance(x, sn.Tensor) and is_float(x) for x in (a, b)):
+            dtype = to_dtype(torch.get_default_dtype())
         return function(tensor_of(_converted(a, dtype)), _converted(b, dtype))
 
     return lowering
