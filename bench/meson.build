@@ -81,4 +81,20 @@ deployment_program = executable(
   build_by_default: false,
 )
 
-alias_target('benchmarks', bench_program, eigen_module, fused_eigen_program, first_call_program, deployment_program)
+growth_program = executable(
+  'sinter-bench-growth',
+  files('growth.cpp', 'workloads.cpp'),
+  include_directories: internal_includes,
+  dependencies: [sinter_dep, fmt_dep],
+  build_by_default: false,
+)
+
+alias_target(
+  'benchmarks',
+  bench_program,
+  eigen_module,
+  fused_eigen_program,
+  first_call_program,
+  deployment_program,
+  growth_program,
+)

@@ -114,6 +114,7 @@ Tensors batched_scores(const Tensors& in) {
 }
 
 std::int64_t elements_at(sinter::DeviceType device, Size size) {
+  if (size == Size::tenfold) return 10 * elements_at(device, Size::large);
   if (device == sinter::DeviceType::cpu) return size == Size::large ? 1 << 24 : 1 << 17;
   return size == Size::large ? 1 << 26 : 1 << 20;
 }

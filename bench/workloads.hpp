@@ -34,7 +34,7 @@ struct Workload {
   bool is_memory_bound = true;
 };
 
-enum class Size : std::uint8_t { large, small };
+enum class Size : std::uint8_t { large, small, tenfold };
 
 // The workloads, with about `n` elements in the main tensor of each; `n` is at least 2^17. Those that a
 // model would run in reduced precision use the dtype `low`.
@@ -44,6 +44,7 @@ std::vector<Workload> workloads(std::int64_t n, sinter::DType low);
 sinter::DType model_dtype(sinter::DeviceType device);
 
 // The workloads as they are timed. Large is 2^24 elements on a CPU and 2^26 on a GPU, small 2^17 and 2^20.
+// Tenfold is ten times large.
 std::vector<Workload> workloads(sinter::DeviceType device, Size size);
 
 // The workloads that have a matrix product, at the same sizes. Arithmetic bounds them.

@@ -201,9 +201,13 @@ std::string write_archive(const Archive& archive) {
   return std::move(file).bytes();
 }
 
-Archive read_archive(std::string_view bytes, std::string_view subject) {
+void check_start(std::string_view bytes, std::string_view subject) {
   if (!bytes.starts_with(magic.substr(0, bytes.size())))
     throw FileError(fmt::format("{} is not an exported function", subject));
+}
+
+Archive read_archive(std::string_view bytes, std::string_view subject) {
+  check_start(bytes, subject);
   if (bytes.size() < header_bytes)
     throw FileError(fmt::format("{} is truncated: it has only {} bytes", subject, bytes.size()));
   Reading reading{ByteReader(bytes.substr(magic.size()), subject)};

@@ -69,5 +69,7 @@ std::string write_archive(const Archive& archive);
 // Throws FileError, which starts with `subject`, unless the bytes are a whole file of a version that it
 // knows.
 Archive read_archive(std::string_view bytes, std::string_view subject);
+// The first of its checks, for which a few bytes will do.
+void check_start(std::string_view bytes, std::string_view subject);
 
 }  // namespace sinter::runtime

@@ -101,7 +101,10 @@ std::string read_file(const std::string& path) {
   return file.read(0, file.size());
 }
 
-void write_file(const std::string& path, std::string_view bytes) {
+namespace {
+
+// Gives `use` the name of a new file beside this one, and removes that if anything fails.
+void with_temporary(const std::string& path, std::string_view bytes, const auto& use) {
   check_name(path);
   // Renaming would replace even a device.
   if (struct stat status{}; stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode))
@@ -109,12 +112,24 @@ void write_file(const std::string& path, std::string_view bytes) {
   const std::string temporary = temporary_beside(path);
   try {
     File(temporary, O_WRONLY | O_CREAT | O_EXCL).append(bytes);
-    if (rename(temporary.c_str(), path.c_str()) != 0) fail("rename", temporary);
+    use(temporary);
   } catch (const FileError& error) {
     unlink(temporary.c_str());
     const std::string_view message = error.what();
     fail("write", path, message.substr(message.rfind(": ") + 2));  // the same cause, for the caller's name
   }
+}
+
+}  // namespace
+
+void write_file(const std::string& path, std::string_view bytes) {
+  with_temporary(path, bytes, [&](const std::string& temporary) {
+    if (rename(temporary.c_str(), path.c_str()) != 0) fail("rename", temporary);
+  });
+}
+
+void require_writable(const std::string& path) {
+  with_temporary(path, {}, [](const std::string& temporary) { unlink(temporary.c_str()); });
 }
 
 bool is_temporary_name(std::string_view name) {

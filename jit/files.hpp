@@ -13,6 +13,9 @@ std::string read_file(const std::string& path);
 // not wait for the disk, so what must survive a power cut needs a checksum.
 void write_file(const std::string& path, std::string_view bytes);
 
+// Throws as write_file would, and leaves nothing behind.
+void require_writable(const std::string& path);
+
 // Whether this is the name of such a temporary file, which a process leaves behind if it is killed.
 bool is_temporary_name(std::string_view name);
 

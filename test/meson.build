@@ -81,6 +81,8 @@ foreach tag : api_test_shards
 endforeach
 test('api', api_tests, args: other_tags, timeout: test_timeout)
 
+subdir('long')
+
 if eigen_dep.found()
   subdir('eigen')
 endif

@@ -147,7 +147,7 @@ class LibraryProduct::Choice {
           describe(product.factors[side].dtype, sizes.factors[side], inner, outer, sizes.batch[0]);
     }
     result_ = describe(product.result.dtype, sizes.result, sizes.sides[1], sizes.sides[0], sizes.batch[0]);
-    choose_algorithm(product, sizes);
+    best_ = best_within(max_workspace_bytes, product, sizes);
   }
 
   void launch(const MatrixProduct& product, const MatrixSizes& sizes, CUstream stream, runtime::Queue& queue,
@@ -158,25 +158,33 @@ class LibraryProduct::Choice {
     const float single = 1;
     const double twice = 1, zero = 0;
     void* const result = address(product.result, sizes.result);
-    const runtime::Allocation memory = queue.allocate(
-        workspace_bytes_ == 0 ? 0 : static_cast<std::int64_t>(workspace_bytes_ + workspace_alignment));
+    cublasLtMatmulHeuristicResult_t chosen = best_;
+    runtime::Allocation memory;
+    try {
+      if (chosen.workspaceSize > 0)
+        memory = queue.allocate(static_cast<std::int64_t>(chosen.workspaceSize + workspace_alignment));
+    } catch (const MemoryError&) {
+      // The plan is under way and may have written, so it is too late to fail.
+      chosen = best_within(0, product, sizes);
+    }
     const std::uint64_t workspace =
         (device_address(memory.get()) + workspace_alignment - 1) & -workspace_alignment;
     library().check(library().cublasLtMatmul(
         handle_, operation_.get(), is_double_ ? static_cast<const void*>(&twice) : &single,
         address(product.factors[1], sizes.factors[1]), factors_[1].get(),
         address(product.factors[0], sizes.factors[0]), factors_[0].get(), &zero, result, result_.get(),
-        result, result_.get(), &algorithm_, std::bit_cast<void*>(workspace), workspace_bytes_,
+        result, result_.get(), &chosen.algo, std::bit_cast<void*>(workspace), chosen.workspaceSize,
         stream == CU_STREAM_LEGACY ? nullptr : stream));
   }
 
  private:
-  void choose_algorithm(const MatrixProduct& product, const MatrixSizes& sizes) {
+  cublasLtMatmulHeuristicResult_t best_within(std::uint64_t workspace_bytes, const MatrixProduct& product,
+                                              const MatrixSizes& sizes) const {
     Library& lt = library();
     const auto& [left, right] = product.factors;
     const auto preference = make(lt.cublasLtMatmulPreferenceCreate, lt.cublasLtMatmulPreferenceDestroy);
     const auto prefer = lt.cublasLtMatmulPreferenceSetAttribute;
-    set(prefer, preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, max_workspace_bytes);
+    set(prefer, preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, workspace_bytes);
     // Other ways to combine parts of the depth round to the result's dtype, or go in no fixed order.
     set<std::uint32_t>(prefer, preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
                        CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE);
@@ -197,8 +205,7 @@ class LibraryProduct::Choice {
       throw DeviceError(fmt::format("cuda: cuBLASLt has no kernel for {} [{}, {}] times {} [{}, {}]",
                                     to_string(left.dtype), sizes.sides[0], sizes.depth,
                                     to_string(right.dtype), sizes.depth, sizes.sides[1]));
-    algorithm_ = best.algo;
-    workspace_bytes_ = best.workspaceSize;
+    return best;
   }
 
   cublasLtHandle_t handle_;
@@ -206,8 +213,7 @@ class LibraryProduct::Choice {
   Owned<cublasLtMatmulDesc_t> operation_;
   std::array<Owned<cublasLtMatrixLayout_t>, 2> factors_;
   Owned<cublasLtMatrixLayout_t> result_;
-  cublasLtMatmulAlgo_t algorithm_{};
-  std::uint64_t workspace_bytes_ = 0;
+  cublasLtMatmulHeuristicResult_t best_{};
 };
 
 void LibraryProduct::launch(const MatrixProduct& product, int ordinal, CUstream stream, runtime::Queue& queue,

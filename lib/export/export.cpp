@@ -124,6 +124,7 @@ class Exporter {
 
 void export_to(const std::string& path, const Call& call, const ExportOptions& options) {
   if (lib::Trace::current() != nullptr) throw TraceError("export_to: cannot be called within a jit function");
+  runtime::require_writable(path);  // before the planning, which may take minutes
   runtime::write_file(path, Exporter(call, options).run());
 }
 

@@ -9,6 +9,7 @@
 #include "lib/primitives.hpp"
 #include "lib/writes.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 
 namespace sinter {
@@ -17,6 +18,15 @@ namespace {
 using runtime::Archive;
 
 constexpr lib::Name name = "ExportedFunction";
+
+std::string subject_of(const std::string& path) { return fmt::format("\"{}\"", path); }
+
+// Another kind of file may be far too large to read.
+std::string read_exported(const std::string& path) {
+  const runtime::File file(path, O_RDONLY);
+  runtime::check_start(file.read(0, 64), subject_of(path));
+  return file.read(0, file.size());
+}
 
 bool lie_alike(const lib::TensorImpl& x, const Strides& strides) {
   if (x.strides.size() != strides.size()) return false;
@@ -230,7 +240,7 @@ class ExportedFunction::Impl {
 };
 
 ExportedFunction::ExportedFunction(const std::string& path, const LoadOptions& options)
-    : impl_(std::make_shared<Impl>(runtime::read_file(path), fmt::format("\"{}\"", path), options)) {}
+    : impl_(std::make_shared<Impl>(read_exported(path), subject_of(path), options)) {}
 
 ExportedFunction::ExportedFunction(std::span<const std::byte> contents, const LoadOptions& options)
     : impl_(std::make_shared<Impl>(

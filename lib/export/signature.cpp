@@ -1,5 +1,6 @@
 #include "lib/export/signature.hpp"
 
+#include "jit/temporaries.hpp"
 #include "lib/primitives.hpp"
 #include "lib/trace.hpp"
 
@@ -127,6 +128,9 @@ std::vector<Tensor> arguments_for(const Archive& archive, std::span<const Tensor
         std::ranges::any_of(extents, [](Archive::Extent extent) { return extent.size >= 0; });
     const Strides strides = is_dynamic ? strides_like(example, shape) : example.strides;
     const Reach reach = reach_of(shape, strides);
+    if (reach.size() > runtime::max_allocation / ir::bytes_of(dtype))
+      throw ShapeError(
+          fmt::format("{}: an argument of shape {} would fit no memory", exporting, to_string(shape)));
     const std::int64_t lead = alignment / ir::bytes_of(dtype);
     arguments.push_back(view(exporting, placeholder({lead + reach.size()}, dtype, examples[k]->device()),
                              shape, strides, lead - reach.begin));

@@ -1,8 +1,12 @@
 #include "lib/ops/nvfp4.hpp"
 
+#include "lib/layout.hpp"
+
 #include <sinter/elementwise.hpp>
 #include <sinter/indexing.hpp>
 #include <sinter/views.hpp>
+
+#include <fmt/format.h>
 
 #include <bit>
 
@@ -34,6 +38,9 @@ Tensor decode(const Tensor& code) {
 
 // A block is reduced as 8 pairs, and so has the axes of its bytes, which can then share its kernel.
 ScaledTensor pack(Name name, const Tensor& x, int axis, const Tensor& scale) {
+  if (x.ndim() == max_rank)
+    throw ShapeError(fmt::format("{}: NVFP4 takes up to {} axes, but the shape is {}", name, max_rank - 1,
+                                 to_string(x.shape())));
   Shape bytes = x.shape(), blocks = x.shape();
   bytes[axis] /= 2;
   blocks[axis] /= block_size;

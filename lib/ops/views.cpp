@@ -188,7 +188,10 @@ std::vector<Tensor> detail::split_evenly(const Tensor& x, Integer sections, Inte
   lib::check_tensor("split", x);
   const int along = lib::check_axis("split", axis, x.shape().size());
   const std::int64_t count = sections;
-  if (count < 1) throw ValueError(fmt::format("split: needs at least 1 section, not {}", count));
+  constexpr std::int64_t max_sections = 1 << 24;
+  if (count < 1 || count > max_sections)
+    throw ValueError(
+        fmt::format("split: needs at least 1 section and at most {}, not {}", max_sections, count));
   if (x.shape()[along] % count != 0)
     throw ShapeError(fmt::format("split: axis {} of shape {} does not divide into {} equal sections", along,
                                  to_string(x.shape()), count));

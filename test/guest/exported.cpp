@@ -61,8 +61,8 @@ void write(sn::Device device) {
       .export_to(argument, x, 1.0, {.dynamic = {{{{x, 0}}, 1, most_rows}}});
 }
 
-void load_fifty(sn::Device device, std::string writer) {
-  const sn::testing::TemporaryFolder folder;
+// By another process, which may compile.
+std::string written_by(std::string writer, const sn::testing::TemporaryFolder& folder) {
   std::string program = std::filesystem::read_symlink("/proc/self/exe"), path = folder / "0";
   const std::array<char*, 4> arguments{program.data(), writer.data(), path.data(), nullptr};
   pid_t child = 0;
@@ -75,7 +75,12 @@ void load_fifty(sn::Device device, std::string writer) {
     guest::skip("nothing could be exported");
   }
   require(WEXITSTATUS(status) == 0, "the writer failed");
+  return path;
+}
 
+void load_fifty(sn::Device device, const std::string& writer) {
+  const sn::testing::TemporaryFolder folder;
+  const std::string path = written_by(writer, folder);
   const sn::CustomKernel kernel(test::polynomial());
   std::vector<sn::ExportedFunction> functions;
   for (int k = 1; k <= 50; ++k) {
@@ -88,6 +93,46 @@ void load_fifty(sn::Device device, std::string writer) {
   require(guest::thread_count() <= threads + static_cast<int>(std::thread::hardware_concurrency()),
           "files brought threads");
   require_no_compiler();
+}
+
+constexpr int product_side = 512;
+
+// On sm_90 it has a kernel of each kind: tiles, cuBLASLt, the host's own, and an ordinary one.
+void write_products(const std::string& target) {
+  const sn::Device device = target.empty() ? sn::Device::cuda() : sn::Device::cpu();
+  if (!sn::is_available(device)) guest::skip("there is no GPU");
+  const sn::CustomKernel polynomial(test::polynomial());
+  const sn::Tensor x = sn::placeholder({64, product_side}, sn::DType::float32, device);
+  const sn::Tensor w = sn::placeholder({product_side, product_side}, sn::DType::float32, device);
+  sn::jit([&](const sn::Tensor& a, const sn::Tensor& b) {
+    const auto narrow = [](const sn::Tensor& each) { return astype(each, sn::DType::bfloat16); };
+    const sn::Tensor tiled = matmul(narrow(a), narrow(b), {.dtype = sn::DType::float32}) + 1;
+    return std::vector{tiled, polynomial(matmul(a, b), std::nullopt, 1.0, 2)[0]};
+  }).export_to(argument, x, w, {.target = target, .dynamic = {{{{x, 0}}, 64, 192, 64}}});
+}
+
+void load_products(const std::string& path) {
+  const sn::ExportedFunction function(path);
+  const auto on_gpu = [](int rows, float value) {
+    return sn::tensor(std::vector(std::size_t{product_side} * rows, value), {rows, product_side})
+        .to(sn::Device::cuda());
+  };
+  for (const int rows : {64, 128, 192}) {
+    const std::vector<sn::Tensor> results = function(on_gpu(rows, 0.5F), on_gpu(product_side, 0.25F));
+    for (const auto& [result, wanted] : {std::pair(results[0], 65.0F), std::pair(results[1], 4096.0F)})
+      require(result.to_vector<float>() == std::vector(std::size_t{product_side} * rows, wanted),
+              "a product went wrong");
+  }
+  require_no_compiler();
+}
+
+void load_products_fixture() try {
+  const sn::ExportedFunction function(argument);
+  require(function.signature() ==
+              "(float32 [n0, 512], float32 [512, 512]), n0 from 64 to 192 in steps of 64 for sm_90",
+          "the fixture has another signature");
+} catch (const sn::DeviceError& error) {
+  guest::skip(error.what());
 }
 
 void require_x86() {
@@ -152,6 +197,14 @@ int main(int argc, char** argv) {
        {"cuda", [] { load_fifty(sn::Device::cuda(), "write-cuda"); }},
        {"write-layer",
         [] { test::export_layer(argument, sn::CustomKernel(test::polynomial()), "portable", 11, 30); }},
+       {"write-products", [] { write_products(""); }},
+       {"write-hopper", [] { write_products("sm_90"); }},
+       {"products", [] { load_products(written_by("write-products", sn::testing::TemporaryFolder())); }},
+       {"hopper",
+        [] {
+          load_products_fixture();
+          load_products(argument);
+        }},
        {"write-ledger", write_ledger},
        {"layer", load_layer},
        {"ledger", load_ledger}});

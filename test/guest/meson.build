@@ -38,8 +38,16 @@ if llvm_dep.found() and host_machine.cpu_family() == 'x86_64'
   endforeach
 endif
 
+soak_host = executable('soak', 'soak.cpp', dependencies: [process_dep, sinter_dep], kwargs: guest_target)
+test('soak', soak_host, args: '1500', kwargs: guest_test + {'timeout': test_timeout})
+
+failures_host = executable('failures', 'failures.cpp', dependencies: [process_dep, sinter_dep], kwargs: guest_target)
+foreach case, step : {'heap': '13', 'allocator': '1'}
+  test('failures ' + case, failures_host, args: [case, step], kwargs: guest_test + {'timeout': test_timeout})
+endforeach
+
 exported_host = executable('exported', 'exported.cpp', dependencies: [process_dep, sinter_dep], kwargs: guest_target)
-foreach case : ['cpu', 'cuda']
+foreach case : ['cpu', 'cuda', 'products']
   test('exported ' + case, exported_host, args: case, kwargs: guest_test)
 endforeach
 # Files of each format version. They are never written again.

@@ -1,5 +1,6 @@
 #include "test/guest/process.hpp"
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
@@ -42,6 +43,16 @@ void run_case(int argc, char** argv, std::initializer_list<Case> cases) {
 int thread_count() {
   constexpr std::string_view label = "Threads:";
   return std::stoi(line_with(label, "/proc/self/status").substr(label.size()));
+}
+
+int mapping_count() {
+  std::ifstream file("/proc/self/maps");
+  return static_cast<int>(std::count(std::istreambuf_iterator<char>(file), {}, '\n'));
+}
+
+long resident_kibibytes() {
+  constexpr std::string_view label = "VmRSS:";
+  return std::stol(line_with(label, "/proc/self/status").substr(label.size()));
 }
 
 bool is_mapped(std::string_view name) { return !line_with(name, "/proc/self/maps").empty(); }

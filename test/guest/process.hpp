@@ -19,6 +19,8 @@ struct Case {
 void run_case(int argc, char** argv, std::initializer_list<Case> cases);
 
 int thread_count();
+int mapping_count();
+long resident_kibibytes();
 // Whether a file whose path holds this text is mapped into the process.
 bool is_mapped(std::string_view name);
 

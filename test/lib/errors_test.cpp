@@ -1,5 +1,8 @@
 // Bad input: what does not compile, what throws, and that the library works afterwards.
 #include "test/support/check.hpp"
+#include "test/support/folder.hpp"
+
+#include <fstream>
 
 namespace test {
 namespace {
@@ -213,6 +216,29 @@ TEST_CASE("a zero that no element of the result divides by is no fault", "[error
   const Expr fenced = input(int32, {21}, [](std::int64_t i) { return i % 20; });
   check({pad(a % b, {{1, 1}, {2, 5}}), concat({a % b, gaps}, 1), a % where(gaps > 0, gaps, 1),
          a % slice(fenced, 0, 1, 20), reduce("sum", a % b, {1})});
+}
+
+TEST_CASE("what is past a limit is refused before the work, by the operator that was called", "[errors]") {
+  CHECK_ERROR(sn::split(sn::zeros({0}), std::int64_t{1} << 62), ValueError, "split", "at most");
+  sn::Shape shape(16, 1);
+  shape.back() = 16;
+  CHECK_ERROR(sn::quantize(sn::zeros(shape), sn::ScaledFormat::nvfp4), ShapeError, "quantize", "15 axes");
+
+  int traces = 0;
+  const auto counted = sn::jit([&](const Tensor& x) { return x + ++traces; });
+  const Tensor x = sn::placeholder({1});
+  const sn::testing::TemporaryFolder folder;
+  CHECK_ERROR(counted.export_to(folder / "absent/file", x), FileError, "absent/file");
+  constexpr std::int64_t most = std::numeric_limits<std::int64_t>::max();
+  CHECK_ERROR(
+      counted.export_to(folder / "file", x, {.target = "portable", .dynamic = {{{{x, 0}}, most, most}}}),
+      ShapeError, "export_to", "no memory");
+  CHECK(traces == 0);
+  CHECK(folder.files().empty());
+
+  std::ofstream(folder / "vast").put('x');
+  std::filesystem::resize_file(folder / "vast", std::int64_t{1} << 40);
+  CHECK_ERROR(sn::ExportedFunction(folder / "vast"), FileError, "not an exported function");
 }
 
 TEST_CASE("empty braces are a default dtype, and no default for a norm's axes", "[errors]") {

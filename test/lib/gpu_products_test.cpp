@@ -83,7 +83,7 @@ TEST_CASE("no factor is copied into many times the memory that it has", "[gpu-pr
   CHECK(temporaries(sn::exp(-sn::abs(sn::expand_dims(line, 1) - line)), {200'000, 3}) < 64 << 20);
   const Tensor windows = sn::borrow(line.data(), dtype, {190'000, 8192}, {1, 1});
   for (const std::int64_t filters : {2, 16}) CHECK(temporaries(windows, {8192, filters}) < 64 << 20);
-  const Tensor heads = sn::placeholder({256, 8, 64, 1024}, dtype);
+  const Tensor heads = sn::empty({256, 8, 64, 1024}, dtype);
   CHECK(temporaries(heads, {8, 1024, 1024}) <= 8 * heads.size());
 }
 

@@ -108,6 +108,59 @@ TEST_CASE("gathers, scatters and scans at positions past 2^32", "[scale][huge]")
   sn::clear_caches();
 }
 
+// These take minutes on a CPU, so only scripts/test-long runs them.
+
+TEST_CASE("gathers, scatters and scans of more than 2^32 elements", "[.beyond]") {
+  on_each_fast_device([](const Place& place) {
+    const auto counting = [&] { return sn::arange(past_32_bits, {}, place.device); };
+    const auto ends = [](const Tensor& x) {
+      sn::eval(x);
+      return values_of(sn::concat({sn::slice(x, 0, 0, 2), sn::slice(x, 0, -2)}));
+    };
+    const Tensor x = sn::astype(counting() % 101, int8);
+    const auto at = [](std::int64_t position) -> Real { return position % 101; };
+    const std::int64_t last = past_32_bits - 1;
+    CHECK(ends(x) == Values{0, 1, at(last - 1), at(last)});
+    CHECK(ends(sn::take(x, last - (counting() ^ 1))) == Values{at(last - 1), at(last), 0, 1});
+
+    const Tensor counts = sn::index_add(sn::zeros({101}, int64, place.device), x, 1);
+    CHECK(values_of(counts).front() == past_32_bits / 101 + 1);
+    CHECK(sn::sum(counts).item<std::int64_t>() == past_32_bits);
+
+    sn::assign(sn::slice(x, 0, -2, -1), 120);
+    CHECK(ends(sn::cummax(x, 0)) == Values{0, 1, 120, 120});
+  });
+  sn::clear_caches();
+}
+
+TEST_CASE("products with a factor or a result of more than 2^32 elements", "[.beyond]") {
+  on_each_fast_device([](const Place& place) {
+    // Each row of the factor is its number modulo 7.
+    const auto factor = [&](std::int64_t rows, std::int64_t depth, DType dtype) {
+      const Tensor numbers = sn::reshape(sn::arange(rows, {}, place.device) % 7, {rows, 1});
+      const Tensor x = sn::astype(numbers + sn::zeros({depth}, int64, place.device), dtype);
+      sn::eval(x);
+      return x;
+    };
+    const auto corner = [](const Tensor& x) {
+      sn::eval(x);
+      return values_of(sn::slice(sn::slice(x, 0, -1), 1, -1)).front();
+    };
+    for (const DType dtype : place.is_gpu() ? std::vector{bfloat16, float32} : std::vector{bfloat16}) {
+      constexpr std::int64_t side = (1 << 16) + 8, height = (1 << 22) + 1;
+      const Tensor square = factor(side, 16, dtype);
+      CHECK(corner(sn::matmul(square, sn::transpose(square), {.dtype = bfloat16})) ==
+            16 * ((side - 1) % 7) * ((side - 1) % 7));
+      const Tensor tall = factor(height, 1024, dtype);
+      CHECK(corner(sn::matmul(tall, sn::transpose(factor(16, 1024, dtype)))) == 1024 * ((height - 1) % 7));
+      const Tensor batch = sn::reshape(sn::slice(tall, 0, -100'000), {100'000, 32, 32});
+      CHECK(corner(sn::sum(sn::matmul(batch, batch, {.dtype = float32}), 1)) ==
+            32 * 32 * ((height - 1) % 7) * ((height - 1) % 7));
+      sn::clear_caches();
+    }
+  });
+}
+
 TEST_CASE("a chain of a million steps needs little stack and few kernels", "[scale][deep]") {
   on_each_fast_device([](const Place& place) {
     const Tensor start = floats({0, 1, 2}, place);

@@ -290,7 +290,7 @@ class Generator {
     if (!is_left) std::swap(factors[0], factors[1]);
     if (!random_.one_in(6)) return matmul(factors[0], factors[1]);
     // Tensor cores keep only some 14 bits of a sum of 8-bit products, and these have no more.
-    for (Expr& factor : factors) factor = clip(map("round", {factor}), -4, 4);
+    for (Expr& factor : factors) factor = clip(map("round", {astype(factor, float32)}), -4, 4);
     return scaled_matmul(factors[0], factors[1],
                          {random_.pick(float8_formats), random_.pick(float8_formats)});
   }
