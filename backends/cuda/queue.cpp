@@ -91,7 +91,7 @@ class Queue final : public runtime::Queue {
   }
 
   void announce(std::span<const runtime::Owner* const> memories, runtime::Use use) override {
-    gpu_.context().require_alive();
+    const Scope scope(gpu_.context());
     const std::optional<Recording> recording = stream_->begin_work();
     for (const runtime::Owner* memory : memories) {
       Block& block = Block::of(*memory);

@@ -48,7 +48,8 @@ class Stream {
   // These are for a caller that has the stream open.
 
   CUstream handle() const { return handle_; }
-  // Comes before queueing anything. Gives the capture that will take the work, if it is not going to run.
+  // Comes before queueing anything, with a Scope. Gives the capture that will take the work, if it is not
+  // going to run.
   std::optional<Recording> begin_work();
 
   // What it holds refers to this stream, so closing empties it.

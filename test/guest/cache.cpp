@@ -54,7 +54,7 @@ Tensor input(std::int64_t rows, std::int64_t columns) {
 }
 
 // A few kernels at several sizes each, in an order that depends on the seed and on how the threads race.
-std::uint64_t mixed_work(const sn::Context& context, int seed) {
+std::uint64_t mixed_work(const sn::Context& context, int seed, sn::Device device) {
   constexpr std::array<Tensor (*)(const Tensor&), 4> functions{
       [](const Tensor& x) { return sn::softmax(x); }, [](const Tensor& x) { return sn::sin(x * 1e20); },
       [](const Tensor& x) { return sn::sum(x * x, 0); }, [](const Tensor& x) { return sn::cumsum(x, 1); }};
@@ -69,7 +69,7 @@ std::uint64_t mixed_work(const sn::Context& context, int seed) {
   const auto work = [&] {
     const sn::ContextScope scope(context);
     for (std::size_t k = next++; k < calls.size(); k = next++)
-      bits += hash_of(functions[calls[k][0]](input(calls[k][1], calls[k][2])));
+      bits += hash_of(functions[calls[k][0]](input(calls[k][1], calls[k][2]).to(device)));
   };
   {
     const std::array threads{std::jthread(work), std::jthread(work), std::jthread(work)};
@@ -93,9 +93,10 @@ void do_job(const Job& job) {
   if (job.work == "wandering") fs::current_path("elsewhere");
 
   const sn::ContextScope scope(context);
-  report.bits = job.work == "mixed"
-                    ? mixed_work(context, job.seed)
-                    : hash_of(sn::sum(sn::softmax(input(64, 200)), 0)) + hash_of(input(3, 5) + 1);
+  report.bits =
+      job.work == "mixed" || job.work == "gpu"
+          ? mixed_work(context, job.seed, job.work == "gpu" ? sn::Device::cuda() : sn::Device::cpu())
+          : hash_of(sn::sum(sn::softmax(input(64, 200)), 0)) + hash_of(input(3, 5) + 1);
   report.stats = sn::stats();
   report.has_llvm = is_mapped("sinter-llvm");
   require(write(STDOUT_FILENO, &report, sizeof report) == sizeof report, "the report is sent");
@@ -155,6 +156,14 @@ void warm() {
   require(cold.bits == plain.bits, "the folder changes no result");
   require(std::ssize(folder.files(".sinter")) == cold.stats.compiles, "each compile leaves an entry");
   for (int seed = 0; seed < 8; ++seed) require_warm({.folder = folder.path(), .seed = seed}, cold);
+}
+
+void warm_on_gpu() {
+  if (!sn::is_available(sn::Device::cuda())) skip("there is no GPU");
+  const TemporaryFolder folder;
+  const Report cold = run({"gpu", folder.path(), 1}), again = run({"gpu", folder.path(), 2});
+  require(cold.stats.compiles > 0 && again.stats.compiles == 0, "a second process compiles nothing");
+  require(again.bits == cold.bits && again.warnings == 0, "stored kernels give the same bits");
 }
 
 void targets() {
@@ -271,6 +280,7 @@ int main(int argc, char** argv) {
   unsetenv("SINTER_CPU_ISA");
   run_case(argc, argv,
            {{"warm", warm},
+            {"gpu", warm_on_gpu},
             {"targets", targets},
             {"tuned", tuned},
             {"killed", killed},

@@ -33,7 +33,7 @@ endforeach
 
 if llvm_dep.found() and host_machine.cpu_family() == 'x86_64'
   cache_host = executable('cache', 'cache.cpp', dependencies: [process_dep, sinter_dep], kwargs: guest_target)
-  foreach case : ['warm', 'targets', 'tuned', 'killed', 'damaged', 'bounded', 'unwritable', 'paths']
+  foreach case : ['warm', 'gpu', 'targets', 'tuned', 'killed', 'damaged', 'bounded', 'unwritable', 'paths']
     test('cache ' + case, cache_host, args: case, kwargs: guest_test)
   endforeach
 endif
@@ -51,7 +51,7 @@ foreach case : ['cpu', 'cuda', 'products']
   test('exported ' + case, exported_host, args: case, kwargs: guest_test)
 endforeach
 # Files of each format version. They are never written again.
-foreach fixture, case : {'layer-1.sinter': 'layer', 'ledger-1.sinter': 'ledger'}
+foreach fixture, case : {'layer-1.sinter': 'layer', 'ledger-1.sinter': 'ledger', 'hopper-1.sinter': 'hopper'}
   test('exported ' + fixture, silently, args: [exported_host, case, files('fixtures' / fixture)], kwargs: guest_test)
 endforeach
 

@@ -146,7 +146,7 @@ Range fit(const Range& range, DType dtype) {
   if (range.is_anything()) return range;
   if (!is_float(dtype) && !range.is_exact()) return Range::anything();
   const Real low = fit(range.low, dtype);
-  return {low, fit(range.high, dtype), range.rounded || (low != range.low && std::isfinite(low))};
+  return {low, fit(range.high, dtype), range.rounded || (low != range.low && !std::isnan(low))};
 }
 
 Range widen(const Range& range, Real relative, Real absolute) {

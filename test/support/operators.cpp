@@ -238,7 +238,8 @@ Range over_ranges(const Operator& op, const Range& a, const Range& b, DType t) {
     return Range::anything();
 
   Range result = at_point(op, a.low, b.low, t);
-  result.rounded = a.rounded || b.rounded;
+  result.rounded =
+      a.rounded || b.rounded || (op.name == "*" && std::isinf(result.low) && std::isfinite(a.low * b.low));
   if (exact) return result;
   for (const Real x : corners(a))
     for (const Real y : corners(b)) result = hull(result, at_point(op, x, y, t));
