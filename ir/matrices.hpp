@@ -36,20 +36,22 @@ struct MatrixProduct {
   // once.
   std::array<int, 2> tile = {};
   int stages = 0;
+  int multipliers = 0;  // as in Schedule
 
   // For the library.
   Matrix result = {};
   bool allows_tf32 = false;
 
   bool is_by_library() const { return stages == 0; }
+  bool relays() const { return multipliers > 0; }
   // Between the rows of a tile's sums. The gap spreads the stores of a warp over all banks.
   int sums_pitch() const { return tile[1] + 8; }
   int bytes_of_stage() const { return (tile[0] + tile[1]) * stage_bytes; }
-  // The sums take the place of the stages once those are used up, but for the first, which the next tile may
-  // fill meanwhile.
+  // Threads that finish their own sums put them where the stages were, but for the first, which the next tile
+  // may fill meanwhile.
   int shared_bytes() const {
-    return std::max(stages * bytes_of_stage(),
-                    bytes_of_stage() + tile[0] * sums_pitch() * int{sizeof(float)});
+    const int sums = tile[0] * sums_pitch() * int{sizeof(float)};
+    return std::max(stages * bytes_of_stage(), (relays() ? stages : 1) * bytes_of_stage() + sums);
   }
 };
 
@@ -58,7 +60,8 @@ void for_each_member(auto& product, auto visit) {
   const auto each = [&](auto&... members) { (visit(members), ...); };
   for (auto* matrix : {&product.factors[0], &product.factors[1], &product.result})
     each(matrix->word, matrix->dtype, matrix->along_depth, matrix->alignment);
-  each(product.first_size_word, product.tile[0], product.tile[1], product.stages, product.allows_tf32);
+  each(product.first_size_word, product.tile[0], product.tile[1], product.stages, product.multipliers,
+       product.allows_tf32);
 }
 
 // What each launch is told, as argument words in this order. Offsets and strides count elements.

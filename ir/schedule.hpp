@@ -86,6 +86,9 @@ struct Schedule {
   // If not zero, a matrix product runs on tensor cores, with so many stages of its factors on their way at
   // once.
   int stages = 0;
+  // If not zero, so many further threads only multiply, and the block's own finish one tile while those sum
+  // the next.
+  int multipliers = 0;
   // Or it is left to the device's library, and the rest of the kernel becomes a further one.
   bool library = false;
   // Stores bypass the caches where their alignment allows.

@@ -58,6 +58,7 @@ class Checker {
     lanes();
     threads();
     code();
+    require(schedule_.multipliers == 0 || schedule_.stages > 0, "multipliers need stages");
     if (schedule_.takes_matrices()) matrices();
     if (schedule_.library) return library();
     if (schedule_.stages > 0) tensor_cores();
@@ -267,9 +268,13 @@ class Checker {
             info(dtype).name);
     require(schedule_.stages >= 2, "there must be two stages or more");
     const Dimension &rows = all_.end()[-3], &columns = with_lanes();
-    const int threads = rows.threads * columns.threads;
-    require(threads % warpgroup_size == 0 && rows.width == 1,
-            "stages need a multiple of {} threads, and rows that are not packed", warpgroup_size);
+    const int own = rows.threads * columns.threads,
+              threads = schedule_.multipliers > 0 ? schedule_.multipliers : own;
+    const std::size_t warpgroups = (own + schedule_.multipliers) / warpgroup_size;
+    require(own % warpgroup_size == 0 && threads % warpgroup_size == 0 &&
+                warpgroups <= max_thread_sums.size() && rows.width == 1,
+            "stages need multiples of {} threads, up to {} in all, and rows that are not packed",
+            warpgroup_size, max_thread_sums.size() * warpgroup_size);
     const int least_rows = threads / warpgroup_size * slab_rows;
     require(
         std::max(rows.serial, columns.serial) <= max_tile_side &&
@@ -278,12 +283,13 @@ class Checker {
         "with stages and {} threads, a block takes a multiple of {} rows and of {} columns, up to {} each",
         threads, least_rows, slab_rows, max_tile_side);
     // The sums of 8-bit products are added to a second set, since tensor cores keep too few of their bits.
-    const int most = max_thread_sums[threads / warpgroup_size - 1] / (is_float8(dtype) ? 2 : 1);
+    const int most = max_thread_sums[warpgroups - 1] / (is_float8(dtype) ? 2 : 1);
     require(rows.tile() * columns.tile() <= std::int64_t{most} * threads,
             "a thread may have {} of these sums, but {} threads share {} by {}", most, threads, rows.tile(),
             columns.tile());
     const MatrixProduct product{.tile = {static_cast<int>(rows.tile()), static_cast<int>(columns.tile())},
-                                .stages = schedule_.stages};
+                                .stages = schedule_.stages,
+                                .multipliers = schedule_.multipliers};
     require(product.shared_bytes() <= limits_.tensor_core_bytes,
             "the stages and the sums take {} bytes of shared memory, but the target allows {}",
             product.shared_bytes(), limits_.tensor_core_bytes);

@@ -43,6 +43,7 @@ constexpr auto schedule_fields = std::to_array<Field<Schedule>>({
     {"columns inside", &Schedule::columns_inside},
     {"staged", &Schedule::staged},
     {"stages", &Schedule::stages, 16},
+    {"multipliers", &Schedule::multipliers, 1024},
     {"library", &Schedule::library},
     {"owners", &Schedule::owners, 1024},
     {"streaming", &Schedule::streaming},

@@ -76,7 +76,8 @@ std::shared_ptr<Stream> Gpu::open_stream(CUstream handle) {
     throw DeviceError(fmt::format(
         "cuda:{}: the context's stream must be the same on every thread, but it is cudaStreamPerThread",
         info_.ordinal));
-  if (!context_.owns(handle))
+  // Even asking about the legacy stream would spoil a blocking stream's capture.
+  if (handle != CU_STREAM_LEGACY && !context_.owns(handle))
     throw DeviceError(fmt::format(
         "cuda:{}: the context's stream must belong to this GPU's primary context, but {} is another's",
         info_.ordinal, fmt::ptr(handle)));

@@ -66,8 +66,9 @@ int dynamic_shared_bytes(const MatrixProduct& product) {
 
 int resident_blocks(const MatrixProduct& product, int threads) {
   const int warps = ceil_div(threads, ir::warp_size);
-  const int sums = product.tile[0] * product.tile[1] / std::max(threads - ir::warp_size, 1) *
-                   (ir::is_float8(product.factors[0].dtype) ? 2 : 1);
+  const int multipliers = product.relays() ? product.multipliers : std::max(threads - ir::warp_size, 1);
+  const int sums =
+      product.tile[0] * product.tile[1] / multipliers * (ir::is_float8(product.factors[0].dtype) ? 2 : 1);
   const int by_registers = partitions * (partition_registers / (sums + other_registers)) / warps;
   const int by_memory = multiprocessor_shared_bytes / (dynamic_shared_bytes(product) + reserved_shared_bytes);
   return std::max(std::min(by_registers, by_memory), 1);
@@ -87,7 +88,7 @@ TileLaunch::TileLaunch(const Image& image, std::span<const std::uint64_t> words,
                static_cast<std::uint32_t>(is_cached ? across : strip_columns / product.tile[1])};
   const bool is_shallow = sizes.depth * ir::bytes_of(product.factors[0].dtype) <= max_shallow_bytes;
   const std::int64_t room = std::int64_t{multiprocessors} * resident_blocks(product, image.block[0]);
-  blocks = is_shallow ? std::min(count, room) : count;
+  blocks = is_shallow || product.relays() ? std::min(count, room) : count;
   // Blocks that start early take any room that is free, and two would share a multiprocessor while others
   // idle: 1024 cubed took 8.4 us rather than 5.8.
   if (blocks <= multiprocessors) shared_bytes = std::max(shared_bytes, multiprocessor_shared_bytes / 2);

@@ -16,6 +16,9 @@ from turns import Timer
 
 Work = Callable[[], object]
 
+# Tensor cores reach the GPU's power limit within milliseconds, so these run for 25 ms or more, as sinter does.
+_CALLS_OF_PRODUCTS = {"linear_gelu_residual": 80, "batched_scores": 160}
+
 
 def _on_cpu(work: Work) -> Timer:
     warm = timer(work, "cpu")
@@ -29,7 +32,7 @@ def _on_cpu(work: Work) -> Timer:
     return measure
 
 
-def _queued_seconds(work: Work, calls: int = 20) -> float:
+def _queued_seconds(work: Work, calls: int) -> float:
     """The GPU sleeps until all the calls are queued, so it never waits for Python."""
     start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
     for cycles in (1 << 24, 1 << 26, 1 << 28):
@@ -46,10 +49,10 @@ def _queued_seconds(work: Work, calls: int = 20) -> float:
     raise RuntimeError("the calls could not be queued ahead of the GPU")
 
 
-def _pytorch(work: Work, device: str, size: str) -> Timer:
+def _pytorch(work: Work, device: str, size: str, calls: int) -> Timer:
     if device == "cpu":
         return _on_cpu(work)
-    return functools.partial(_queued_seconds, work) if size == "large" else timer(work, device)
+    return functools.partial(_queued_seconds, work, calls) if size == "large" else timer(work, device)
 
 
 def _xla_seconds(work: Work, calls: int) -> float:
@@ -95,7 +98,7 @@ def peer_timers(device: str, size: str, name: str, peers: list[str]) -> dict[str
         else:
             work = functools.partial(compiled(workload.function, peer), *arguments)
             require_agreement(work(), wanted, peer)
-            timers[peer] = _pytorch(work, device, size)
+            timers[peer] = _pytorch(work, device, size, _CALLS_OF_PRODUCTS.get(name, 20))
     return timers
 
 

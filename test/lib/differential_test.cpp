@@ -46,7 +46,8 @@ class Coverage {
     const auto want = [&](const auto& names) { wanted.insert(wanted.end(), names.begin(), names.end()); };
     for (const auto& names : {operator_names(1), operator_names(2), reduction_names(float32)}) want(names);
     want(scan_names);
-    if (places().back().is_gpu()) want(std::array{"threads", "cluster", "staged", "stages", "library"});
+    if (places().back().is_gpu())
+      want(std::array{"threads", "cluster", "staged", "stages", "multipliers", "library"});
     if (!places().front().is_gpu()) want(std::array{"panel", "keep", "inside", "owners"});
     for (const std::string_view name : wanted) CHECK(seen(std::string(name)) == name);
     for (const DType dtype : all_dtypes) CHECK(seen(sn::to_string(dtype)) == sn::to_string(dtype));

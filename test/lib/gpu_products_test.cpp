@@ -38,7 +38,7 @@ bool has_library() { return way_of(product(512, 512, 512, float32)) == "library"
 
 TEST_CASE("Hopper's tensor cores take narrow products with pointwise work, and short ones",
           "[gpu-products]") {
-  CHECK(way_of(sn::relu(product(16'384, 4096, 1024))) == "tiles");
+  CHECK(only_kernel({sn::gelu(product(16'384, 4096, 1024))}, "sm_90").schedule.ends_with("multipliers 256"));
   CHECK(way_of(product(512, 512, 512, float16)) == "tiles");
   CHECK(way_of(product(4096, 50'257, 768)) == "tiles");
   CHECK(way_of(product(1023, 1023, 1023)) == "copy copy tiles");

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 namespace sinter::cuda::heuristics {
 namespace {
@@ -17,8 +18,10 @@ constexpr double terms_rate = 390e6;  // of 16 bits
 constexpr double memory_rate = 2.9e6;
 // What one multiprocessor gets from L2 while all are asking, if rows start at whole stages and if not.
 constexpr double fetch_rate = 78e3, ragged_fetch_rate = 47e3;
-// At which it finishes a tile's sums, with a second block to keep the tensor cores going and without.
+// At which it finishes a tile's sums, with other threads to keep the tensor cores going and without.
 constexpr double overlapped_finish_rate = 16e3, finish_rate = 10.5e3;
+// At which a warpgroup alone does pointwise work, where that is all that its block waits for.
+constexpr double lone_work_rate = 160e3;
 constexpr double launch_time = 3;
 // A call of the library keeps the host for twice as long as a launch, so a tile that is done by then wins.
 constexpr double library_call_time = 11;
@@ -34,10 +37,13 @@ struct Tile {
   int rows, columns;
   int stages;
   int residents;  // how many blocks that leaves room for
+  // Whether one warpgroup finishes a tile while the others sum the next.
+  bool relays = false;
 };
 
-// A warpgroup takes 64 rows.
-constexpr std::array<Tile, 4> tiles{{{64, 64, 6, 2}, {64, 128, 4, 2}, {128, 128, 3, 2}, {256, 128, 4, 1}}};
+// A warpgroup sums 64 rows.
+constexpr std::array<Tile, 5> tiles{
+    {{64, 64, 6, 2}, {64, 128, 4, 2}, {128, 128, 3, 2}, {128, 192, 3, 1, true}, {256, 128, 4, 1}}};
 // 8-bit factors take twice the registers.
 constexpr std::array<Tile, 3> float8_tiles{{tiles[0], tiles[1], {128, 128, 6, 1}}};
 
@@ -116,6 +122,7 @@ class ProductDraft {
     ir::Schedule schedule = with_batch_rank(ir::MatrixSizes::batch_rank);
     const std::int64_t steps = ceil_div(kernel_.points(Role::reduced) * bytes_, ir::stage_bytes);
     schedule.stages = steps <= 2 ? 2 : tile.stages;
+    schedule.multipliers = tile.relays ? tile.rows / ir::slab_rows * ir::warpgroup_size : 0;
     spread_epilogue(tile, schedule.parallel.end()[-2], schedule.parallel.back());
     schedule.parallel.front().may_change = schedule.blocks() < tailored_tiles;
 
@@ -124,25 +131,30 @@ class ProductDraft {
       const auto placed = factor_matrix(kernel_, schedule, which);
       const bool is_ragged = placed && placed->matrix.alignment == ir::window_bytes &&
                              placed->layout.pitch * bytes_ % ir::stage_bytes != 0;
-      fetching += (which == 0 ? tile.rows : tile.columns) * ir::stage_bytes /
-                  (is_ragged ? ragged_fetch_rate : fetch_rate);
+      const auto lines = std::min<std::int64_t>(which == 0 ? tile.rows : tile.columns, side(schedule, which));
+      fetching += lines * ir::stage_bytes / (is_ragged ? ragged_fetch_rate : fetch_rate);
     }
     const double sums = tile.rows * tile.columns;
     const double step = std::max(fetching, sums * ir::stage_bytes / 2 * multiprocessors / terms_rate);
-    const double each = steps * step + sums / (tile.residents > 1 ? overlapped_finish_rate : finish_rate);
+    const double finishing =
+        sums / (tile.residents > 1 || tile.relays ? overlapped_finish_rate : finish_rate);
+    const double each =
+        std::max(steps * step + finishing, tile.relays ? sums * draft_.work / lone_work_rate : 0);
     return {schedule, launch_time + ceil_div(schedule.blocks(), multiprocessors) * each};
   }
 
   void spread_epilogue(const Tile& tile, Dimension& rows, Dimension& columns) const {
     // With 8 lanes where stores cannot be vectors, [4096, 50257] took 1,370 us rather than 575.
     columns.width = std::min(draft_.vector_width(columns.axes), 8);
-    columns.threads = std::min(tile.columns / columns.width, ir::warp_size);
+    columns.threads = std::gcd(tile.columns / columns.width, ir::warp_size);
     columns.unroll = tile.columns / columns.width / columns.threads;
-    rows.threads = tile.rows / ir::slab_rows * ir::warpgroup_size / columns.threads;
+    rows.threads = (tile.relays ? 1 : tile.rows / ir::slab_rows) * ir::warpgroup_size / columns.threads;
     rows.unroll = tile.rows / rows.threads;
     // Each turn waits for its loads, so a thread makes as few as its code allows.
-    const std::int64_t row_work = draft_.work * columns.unroll * std::max(columns.width, 4);
-    while (rows.unroll > 1 && rows.unroll * row_work > 4 * max_thread_work) rows.unroll /= 2;
+    const int most =
+        static_cast<int>(std::min<std::int64_t>(held_elements, 4 * max_thread_work / draft_.work));
+    while (rows.unroll > 1 && rows.unroll * columns.unroll * std::max(columns.width, 4) > most)
+      rows.unroll /= 2;
     rows.serial = tile.rows / rows.step();
   }
 

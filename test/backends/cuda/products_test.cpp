@@ -213,6 +213,15 @@ TEST_CASE("Tiles of every shape cover sizes that fit none", "[cuda][products]") 
   CHECK(product.check(tile(rows, columns, stages, false, warpgroup_rows)) == "product");
 }
 
+TEST_CASE("Further threads may do the multiplying, for tile after tile", "[cuda][products]") {
+  const auto [schedule, depth] = GENERATE(table<std::string, int>(
+      {{"parallel a: serial 4 unroll 2 threads 16; parallel b: unroll 3 threads 8 lanes 8; stages 3; "
+        "multipliers 256",
+        200},
+       {"parallel a: serial 4 threads 16; parallel b: threads 16 lanes 4; stages 2; multipliers 128", 64}}));
+  CHECK(Product({1, 261, 259, depth}).check(schedule) == "product");
+}
+
 TEST_CASE("A factor that the hardware cannot read is copied first", "[cuda][products]") {
   const Product odd({3, 20, 70, 33, {bf16, true, 0, 1}, {bf16, false, 0, 0, false}});
   CHECK(Product({1, 20, 70, 32, {bf16, true, 0, 1}}).check(tile(64, 64, 2)) == "copy product");
@@ -262,6 +271,8 @@ TEST_CASE("A product's schedule is refused where it cannot work", "[cuda][produc
   refuses(plain, tile(256, 192, 2), "64 of these sums");
   refuses(plain, tile(64, 320, 2), "up to 256");
   refuses(plain, "parallel a: threads 4; parallel b: threads 8 lanes 8; stages 2", "128 threads");
+  refuses(plain, tile(256, 64, 2) + "; multipliers 128", "512 in all");
+  refuses(plain, "parallel a b: threads 128; multipliers 128", "need stages");
   refuses(plain, tile(64, 64, 2) + "; tail peeled", "masked");
   refuses(plain, tile(64, 64, 2) + "; library", "no stages");
   refuses(plain, "library", "the rows and the columns");
