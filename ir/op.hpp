@@ -84,7 +84,8 @@ enum class TypeRule : std::uint8_t {
   X(sinh, 1, floating, 32)       \
   X(cosh, 1, floating, 26)       \
   X(tanh, 1, floating, 26)       \
-  X(erf, 1, floating, 26)
+  X(erf, 1, floating, 26)        \
+  X(cbrt, 1, floating, 100)
 
 enum class Op : std::uint8_t {
 #define SINTER_ENUMERATOR(name, arity, rule, cost) name,

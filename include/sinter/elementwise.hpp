@@ -77,6 +77,7 @@ SINTER_API Tensor trunc(const Tensor& x);
 // Integers and bool give float32.
 SINTER_API Tensor sqrt(const Tensor& x);
 SINTER_API Tensor rsqrt(const Tensor& x);
+SINTER_API Tensor cbrt(const Tensor& x);
 SINTER_API Tensor exp(const Tensor& x);
 SINTER_API Tensor exp2(const Tensor& x);
 SINTER_API Tensor expm1(const Tensor& x);

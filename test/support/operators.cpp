@@ -156,6 +156,7 @@ const std::vector<Operator> operators{
     {UNARY(trunc, numeric, std::trunc(a))},
     {UNARY(sqrt, to_float, std::sqrt(static_cast<double>(a)))},
     {UNARY(rsqrt, to_float, 1 / std::sqrt(a)), Curve::monotone, 4},
+    {MATH(cbrt, monotone)},
     {MATH(exp, monotone)},
     {MATH(exp2, monotone)},
     {MATH(expm1, monotone)},
