@@ -38,4 +38,11 @@ void detail::refuse_past_int64(std::uint64_t value) {
                                std::numeric_limits<std::int64_t>::max()));
 }
 
+std::size_t detail::checked_length(std::int64_t count) {
+  constexpr std::int64_t longest = 1 << 24;
+  if (count < 0 || count > longest)
+    throw ShapeError(fmt::format("the length of a Dims must be from 0 to {}, but it is {}", longest, count));
+  return static_cast<std::size_t>(count);
+}
+
 }  // namespace sinter

@@ -24,6 +24,7 @@ concept IntegralRange = requires(const T& range) {
 } && !std::convertible_to<const T&, std::string>;
 
 [[noreturn]] SINTER_API void refuse_past_int64(std::uint64_t value);
+SINTER_API std::size_t checked_length(std::int64_t count);
 
 }  // namespace detail
 
@@ -46,13 +47,15 @@ class Dims : public detail::SmallVector<std::int64_t, 6> {
  public:
   Dims() noexcept {}  // NOLINT(modernize-use-equals-default): `{}` must not zero the storage
   Dims(std::initializer_list<Integer> values) : SmallVector(values.begin(), values.end()) {}
-  explicit Dims(Integer count, Integer value) : SmallVector(static_cast<std::size_t>(count), value) {}
+  explicit Dims(Integer count, Integer value) : SmallVector(detail::checked_length(count), value) {}
   template <std::input_iterator Iterator>
   Dims(Iterator first, Iterator last) {
     for (; first != last; ++first) push_back(Integer(*first));
   }
   template <detail::IntegralRange Range>
   Dims(const Range& values) : Dims(std::begin(values), std::end(values)) {}
+
+  void resize(Integer count, Integer value = 0) { SmallVector::resize(detail::checked_length(count), value); }
 };
 
 /// The extent of each axis: at most 16 of them.

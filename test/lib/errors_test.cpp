@@ -220,6 +220,8 @@ TEST_CASE("a zero that no element of the result divides by is no fault", "[error
 
 TEST_CASE("what is past a limit is refused before the work, by the operator that was called", "[errors]") {
   CHECK_ERROR(sn::split(sn::zeros({0}), std::int64_t{1} << 62), ValueError, "split", "at most");
+  CHECK_ERROR(sn::Dims(-1, 1), ShapeError, "length", "-1");
+  CHECK_ERROR(sn::Dims().resize(std::int64_t{1} << 40), ShapeError, "length", "1099511627776");
   sn::Shape shape(16, 1);
   shape.back() = 16;
   CHECK_ERROR(sn::quantize(sn::zeros(shape), sn::ScaledFormat::nvfp4), ShapeError, "quantize", "15 axes");
