@@ -133,6 +133,7 @@ std::vector<Stage> split_columns(const Kernel& kernel, const Schedule& schedule,
   for (ValueId id = 0; id < std::ssize(kernel.values); ++id) {
     const Value& value = kernel.values[id];
     if (value.kind != ValueKind::cross) continue;
+    ensure(value.operands.size() == 1, "a column's total has several operands");
     const Buffer table = buffers.make(value.dtype, teams * length);
     totals.push_back({.buffer = rows.buffer(table),
                       .index = rows.last_coordinate() * length + column,

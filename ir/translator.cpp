@@ -39,6 +39,8 @@ const Fact& Translator::combine(const Request& request, ValueKind kind) {
   State element = element_of(node, request.element, always, values);
   if (scans) element = as_state(node.combiner, std::move(element));
   if (kind == ValueKind::reduce && node.combiner == Combiner::sum) element = as_product(std::move(element));
+  // A column's total is updated with one value.
+  if (kind == ValueKind::cross && node.multiplies()) element = {element[0] * element[1]};
   const State state = kernel.combine(kind, node.combiner, element);
   return keep({cast(result_of(node.combiner, state), compute_type(node.dtype)).id,
                range_of(node.combiner, node.dtype, values, counts)});

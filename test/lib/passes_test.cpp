@@ -28,6 +28,7 @@ TEST_CASE("rows and columns are reduced in one pass", "[passes]") {
   const Tensor x = sn::empty({20'000, 1024});
   const Tensor centred = x - mean(x, 1, sn::keepdims);
   for (const Tensors& outputs : {Tensors{sum(x, 1), sum(x, 0)}, Tensors{max(x, 0), softmax(x)},
+                                 Tensors{max(x, 1), matmul(sn::empty({20'000}), x)},
                                  Tensors{centred, mean(centred * centred, 0) * 2, min(x, 0)}}) {
     CHECK(kernel_count(outputs, target) == 2);
     CHECK(reads_of(x, outputs, target) == 1);
@@ -51,6 +52,9 @@ TEST_CASE("a pass that reduces both ways counts each element once", "[passes]") 
   check({reduce("sum", x, {1}), reduce("sum", x, {0}), reduce("min", x, {0})});
   check({below, reduce("sum", astype(below, float32), {0}) * weights, reduce("any", x > 0, {0})}, Mode::jit);
   check({reduce("sum", x * weights, {1}), x - reduce("max", x, {0})});
+  const Expr down = random.integers(dtype, {1, rows}, -1, 1);
+  check({reduce("max", x, {1}), matmul(down, x)});
+  check({matmul(x, reshape(weights, {length, 1})), matmul(down, x)});
 }
 
 TEST_CASE("weights that the rows read may be updated from the columns' totals", "[passes]") {
