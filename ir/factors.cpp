@@ -3,6 +3,7 @@
 #include "ir/float8.hpp"
 #include "ir/loop_order.hpp"
 #include "ir/product.hpp"
+#include "ir/split.hpp"
 
 #include <numeric>
 
@@ -189,7 +190,11 @@ class Stager {
     } else {
       to_main_.copy_all_stores();
     }
-    stages_.push_back({std::move(main_), schedule_});
+    if (schedule_.chunks() > 1) {
+      std::ranges::move(split_rows(main_, schedule_, buffers_), std::back_inserter(stages_));
+    } else {
+      stages_.push_back({std::move(main_), schedule_});
+    }
     if (rest) stages_.push_back(std::move(*rest));
     return std::move(stages_);
   }

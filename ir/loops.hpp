@@ -60,9 +60,9 @@ enum class Code : std::uint8_t {
   load_peer,  // (offset, displacement, mask, rank): a scalar in the shared buffer of a block of the cluster
 
   // Loops::product. By the library it has no operands, and is all the code. On tensor cores it takes int32:
-  // the count of stages along the depth, and for each factor the tile's first row or column and its three
-  // places in the batch. The whole block then waits until `buffer`, its only shared one, holds the tile's
-  // sums.
+  // the first stage along the depth and their count, and for each factor the tile's first row or column and
+  // its three places in the batch. The whole block then waits until `buffer`, its only shared one, holds the
+  // tile's sums.
   multiply,
 
   // (begin, end): counts from begin up to but not including end, which may be no greater. Its value is the

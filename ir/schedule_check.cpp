@@ -246,7 +246,7 @@ class Checker {
     require(std::ranges::max(all_, {}, &Dimension::extent).extent <= highest(DType::int32) - max_tile_side,
             "{} extents below 2^31", needs);
     const auto has_panel = [](const Dimension& dimension) { return dimension.panel > 0; };
-    require(row().step() == 1 && row().grid() == 1 && std::ranges::none_of(all_, has_panel) &&
+    require(row().step() == 1 && std::ranges::none_of(all_, has_panel) &&
                 product_of(std::span(all_).first(all_.size() - 3), &Dimension::tile) == 1,
             "{} the depth and the batch with no factors, and no panels", needs);
     require(!schedule_.keep_rows && !schedule_.columns_inside && !schedule_.row_start && !schedule_.staged &&
@@ -257,8 +257,9 @@ class Checker {
 
   void library() const {
     require(limits_.has_library, "only a GPU has a library");
-    require(schedule_.stages == 0 && product_of(schedule_.parallel, &Dimension::tile) == 1,
-            "the library takes no factors and no stages");
+    require(
+        schedule_.stages == 0 && product_of(schedule_.parallel, &Dimension::tile) == 1 && row().grid() == 1,
+        "the library takes no factors and no stages");
   }
 
   void tensor_cores() const {
@@ -267,6 +268,8 @@ class Checker {
     require(bytes_of(dtype) <= 2, "stages need factors of 16 or 8 bits, but these are multiplied as {}",
             info(dtype).name);
     require(schedule_.stages >= 2, "there must be two stages or more");
+    require(row().grid() == 1 || row().serial % stage_bytes == 0,
+            "with stages, a chunk of the depth must be a multiple of {}, not {}", stage_bytes, row().serial);
     const Dimension &rows = all_.end()[-3], &columns = with_lanes();
     const int own = rows.threads * columns.threads,
               threads = schedule_.multipliers > 0 ? schedule_.multipliers : own;

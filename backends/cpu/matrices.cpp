@@ -39,12 +39,14 @@ class Matrices {
     return std::bit_cast<void*>(first + within * ir::bytes_of(matrix.dtype));
   }
 
-  // So many lines from this one on, each of up to this depth. Past the end of a side there are zeros.
-  std::vector<Elements> lines(int side, Line line, std::int64_t count, std::int64_t depth) const {
-    std::vector<Elements> all(count, Elements(std::min(depth, sizes.depth)));
+  // So many lines from this one on, each of up to this depth from `start`. Past the end of a side there are
+  // zeros.
+  std::vector<Elements> lines(int side, Line line, std::int64_t count, std::int64_t start,
+                              std::int64_t depth) const {
+    std::vector<Elements> all(count, Elements(std::min(depth, sizes.depth - start)));
     for (Elements& elements : all) {
       for (std::int64_t k = 0; k < std::ssize(elements) && line.position < sizes.sides[side]; ++k)
-        elements[k] = element(side, line, k);
+        elements[k] = element(side, line, start + k);
       ++line.position;
     }
     return all;
@@ -70,7 +72,7 @@ void multiply_whole(const MatrixProduct& product, std::span<const std::uint64_t>
   const MatrixSizes& sizes = matrices.sizes;
   for (std::int64_t matrix = 0; matrix < sizes.batch[0]; ++matrix) {
     const auto lines = [&](int side) {
-      return matrices.lines(side, {0, {matrix}}, sizes.sides[side], sizes.depth);
+      return matrices.lines(side, {0, {matrix}}, sizes.sides[side], 0, sizes.depth);
     };
     const std::vector rows = lines(0), columns = lines(1);
     for (std::int64_t row = 0; row < sizes.sides[0]; ++row)
@@ -83,10 +85,11 @@ void multiply_whole(const MatrixProduct& product, std::span<const std::uint64_t>
 void multiply_tile(const MatrixProduct& product, std::span<const std::uint64_t> words,
                    std::span<const std::int64_t> operands, std::span<std::uint8_t> sums) {
   const Matrices matrices(product, words);
-  const std::int64_t depth = operands[0] * ir::stage_bytes / ir::bytes_of(product.factors[0].dtype);
+  const std::int64_t stage = ir::stage_bytes / ir::bytes_of(product.factors[0].dtype);
   const auto lines = [&](int side) {
-    const std::span own = operands.subspan(1 + side * (1 + MatrixSizes::batch_rank));
-    return matrices.lines(side, {own[0], {own[1], own[2], own[3]}}, product.tile[side], depth);
+    const std::span own = operands.subspan(2 + side * (1 + MatrixSizes::batch_rank));
+    return matrices.lines(side, {own[0], {own[1], own[2], own[3]}}, product.tile[side], operands[0] * stage,
+                          operands[1] * stage);
   };
   const std::vector rows = lines(0), columns = lines(1);
   for (int row = 0; row < product.tile[0]; ++row)

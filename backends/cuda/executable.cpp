@@ -29,7 +29,7 @@ void Executable::launch(Venue venue, std::span<const std::uint64_t> words, std::
   int count = image_.words;
   std::optional<TileLaunch> tiles;
   if (image_.product) {
-    tiles.emplace(image_, words, gpu.info().multiprocessors);
+    tiles.emplace(image_, words, blocks, gpu.info().multiprocessors);
     parameters[count++] = &tiles->parameter;
     blocks = tiles->blocks;
   }

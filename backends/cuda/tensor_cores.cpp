@@ -44,7 +44,7 @@ inline u32 emptied(int stage) { return filled(stage) + 8; }
 constexpr int first_multiplier = relays ? finishers : 0, fetcher = first_multiplier + multipliers;
 constexpr int sums_are_read = 1, sums_are_written = 2;
 
-inline void announce(int event) { asm volatile("bar.arrive %0, %1;" :: "r"(event), "n"(fetcher) : "memory"); }
+// Both sides wait, though bar.arrive would do for one of them, since racecheck takes that for no barrier.
 inline void await(int event) { asm volatile("bar.sync %0, %1;" :: "r"(event), "n"(fetcher) : "memory"); }
 
 template <int side, bool along_depth>
@@ -92,11 +92,12 @@ class Ring {
     if (warp == fetcher / 32) parities = ~0u;  // so the first lap does not wait
   }
 
-  bool multiply(const Tiles& tiles, int steps, int row, int l0, int l1, int l2, int column, int r0, int r1, int r2) {
+  bool multiply(const Tiles& tiles, int first_step, int steps, int row, int l0, int l1, int l2, int column, int r0, int r1,
+                int r2) {
     const bool follows_sums = !relays && has_begun;
     has_begun = true;
     if (!relays) stage = 0;
-    if (warp < first_multiplier / 32) return announce(sums_are_read), await(sums_are_written), true;
+    if (warp < first_multiplier / 32) return await(sums_are_read), await(sums_are_written), true;
     if (warp < fetcher / 32) return sum_up(steps, follows_sums), !relays;
 #pragma unroll 1
     for (int step = 0; step < steps; ++step, advance()) {
@@ -104,9 +105,9 @@ class Ring {
       if (!is_elected()) continue;
       if (follows_sums && step == 1) asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
       asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" :: "r"(filled(stage)), "n"(both_bytes) : "memory");
-      fetch<rows, left_along_depth>(stage_at(stage), filled(stage), tiles.left, step * stage_depth, row, l0, l1, l2);
-      fetch<columns, right_along_depth>(stage_at(stage) + left_bytes, filled(stage), tiles.right, step * stage_depth,
-                                        column, r0, r1, r2);
+      const int depth = (first_step + step) * stage_depth;
+      fetch<rows, left_along_depth>(stage_at(stage), filled(stage), tiles.left, depth, row, l0, l1, l2);
+      fetch<columns, right_along_depth>(stage_at(stage) + left_bytes, filled(stage), tiles.right, depth, column, r0, r1, r2);
     }
     return false;
   }
@@ -171,7 +172,7 @@ class Ring {
       for (int k = 0; k < columns / 2; k += 2)
         *(float2*)(own + (64 * slab + k % 4 * 4) * sums_pitch + k / 4 * 8) = {sums[slab][k], sums[slab][k + 1]};
     }
-    relays ? announce(sums_are_written) : await(sums_are_written);
+    await(sums_are_written);
   }
 
   const int warp, lane;

@@ -74,21 +74,21 @@ int resident_blocks(const MatrixProduct& product, int threads) {
   return std::max(std::min(by_registers, by_memory), 1);
 }
 
-TileLaunch::TileLaunch(const Image& image, std::span<const std::uint64_t> words, int multiprocessors)
+TileLaunch::TileLaunch(const Image& image, std::span<const std::uint64_t> words, std::int64_t tiles,
+                       int multiprocessors)
     : shared_bytes(image.shared_bytes) {
   const MatrixProduct& product = image.product.value();
   const ir::MatrixSizes sizes = sizes_of(product, words);
   const std::int64_t down = ceil_div(sizes.sides[0], product.tile[0]),
                      across = ceil_div(sizes.sides[1], product.tile[1]);
-  const std::int64_t count = down * across * sizes.batch[0] * sizes.batch[1] * sizes.batch[2];
   const bool is_cached =
       sizes.sides[1] * sizes.depth * ir::bytes_of(product.factors[1].dtype) <= cached_bytes;
-  parameter = {tensor_maps(product, sizes, words), static_cast<std::uint32_t>(count),
+  parameter = {tensor_maps(product, sizes, words), static_cast<std::uint32_t>(tiles),
                static_cast<std::uint32_t>(down), static_cast<std::uint32_t>(across),
                static_cast<std::uint32_t>(is_cached ? across : strip_columns / product.tile[1])};
   const bool is_shallow = sizes.depth * ir::bytes_of(product.factors[0].dtype) <= max_shallow_bytes;
   const std::int64_t room = std::int64_t{multiprocessors} * resident_blocks(product, image.block[0]);
-  blocks = is_shallow || product.relays() ? std::min(count, room) : count;
+  blocks = is_shallow || product.relays() ? std::min(tiles, room) : tiles;
   // Blocks that start early take any room that is free, and two would share a multiprocessor while others
   // idle: 1024 cubed took 8.4 us rather than 5.8.
   if (blocks <= multiprocessors) shared_bytes = std::max(shared_bytes, multiprocessor_shared_bytes / 2);

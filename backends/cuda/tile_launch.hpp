@@ -14,7 +14,8 @@ int dynamic_shared_bytes(const ir::MatrixProduct& product);
 int resident_blocks(const ir::MatrixProduct& product, int threads);
 
 struct TileLaunch {
-  TileLaunch(const Image& image, std::span<const std::uint64_t> words, int multiprocessors);
+  TileLaunch(const Image& image, std::span<const std::uint64_t> words, std::int64_t tiles,
+             int multiprocessors);
 
   // The kernel's `Tiles`, which follows the words. Stored kernels take it too, so it must not change.
   struct alignas(128) Parameter {

@@ -11,7 +11,11 @@ void multiply_tile(Workbench& bench, const MatrixProduct& product, const MatrixS
   const auto pass = [&](const Index& index) {
     multiply.operands.push_back(bench.indices.emit(index, DType::int32).id);
   };
-  pass(ceil_div(sizes.depth * bytes_of(product.factors[0].dtype), stage_bytes));
+  const Level& depth = bench.nest.reduced.back();
+  const std::int64_t steps =
+      ceil_div(std::min(depth.serial, depth.extent) * bytes_of(product.factors[0].dtype), stage_bytes);
+  pass(depth.block * steps);
+  pass(steps);
   for (const int side : {0, 1}) {
     const Level& level = levels[batch.size() + side];
     pass(level.block * level.tile());

@@ -43,6 +43,7 @@ TEST_CASE("Hopper's tensor cores take narrow products with pointwise work, and s
   CHECK(way_of(product(4096, 50'257, 768)) == "tiles");
   CHECK(way_of(product(1023, 1023, 1023)) == "copy copy tiles");
   CHECK(way_of(product(4096, 768, 50'257)) == "copy copy tiles");
+  CHECK(way_of(sn::relu(product(100, 40, 20'000))) == "tiles combine");
 }
 
 TEST_CASE("the library takes the other products of some size", "[gpu-products]") {
@@ -142,7 +143,8 @@ TEST_CASE("every tile of a wide product gets its own rows and columns", "[gpu-pr
                                                                 {700, 9001, 64},
                                                                 {3000, 2304, 1024},
                                                                 {60, 70'000, 256},
-                                                                {500, 1024, 832}}));
+                                                                {500, 1024, 832},
+                                                                {70, 50, 4000}}));
   on_gpu([&, rows = rows, columns = columns, depth = depth](const Place& place) {
     const auto counting = [&](std::int64_t count, int period) {
       return sn::reshape(sn::arange(count, int64, place.device) % period, {count, 1});

@@ -121,7 +121,7 @@ class RandomSchedules {
     } else {
       parts = {factor("serial", {1, 2, 4}) + factor("unroll", {1, 2, 4}) + factor("threads", {8, 16, 32}),
                factor("unroll", {1, 2, 4}) + factor("threads", {8, 16}) + factor("lanes", {2, 4, 8}),
-               " grid 1",
+               one_in(4) ? " serial 128" : " grid 1",
                factor("stages", {2, 3, 5}) + (one_in(2) ? ";" + factor("multipliers", {128, 256}) : "")};
     }
     std::string depth;

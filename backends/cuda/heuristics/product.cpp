@@ -25,6 +25,8 @@ constexpr double lone_work_rate = 160e3;
 constexpr double launch_time = 3;
 // A call of the library keeps the host for twice as long as a launch, so a tile that is done by then wins.
 constexpr double library_call_time = 11;
+// A chunk of the depth has at least so many stages.
+constexpr std::int64_t min_chunk_steps = 8;
 // With an extent that is no whole vector it has only old kernels: [4096, 50257] times [50257, 768] took 3.4
 // ms rather than 0.8.
 constexpr double ragged_library_slowdown = 7;
@@ -78,9 +80,15 @@ class ProductDraft {
   }
 
   void add_ways(std::vector<TimedSchedule>& ways) const {
-    if (limits_.tensor_core_bytes > 0 && bytes_ <= 2)
-      for (const Tile& tile : bytes_ == 1 ? std::span<const Tile>(float8_tiles) : tiles)
-        add(on_tensor_cores(tile), ways);
+    if (limits_.tensor_core_bytes > 0 && bytes_ <= 2) {
+      for (const Tile& tile : bytes_ == 1 ? std::span<const Tile>(float8_tiles) : tiles) {
+        const TimedSchedule whole = on_tensor_cores(tile, 1);
+        add(whole, ways);
+        const std::int64_t chunks = std::min(multiprocessors / whole.schedule.blocks(),
+                                             steps_of(kernel_.points(Role::reduced)) / min_chunk_steps);
+        if (chunks > 1) add(in_chunks(tile, chunks), ways);
+      }
+    }
     add(by_library(), ways);
   }
 
@@ -118,9 +126,13 @@ class ProductDraft {
     return schedule;
   }
 
-  TimedSchedule on_tensor_cores(const Tile& tile) const {
+  std::int64_t steps_of(std::int64_t depth) const { return ceil_div(depth * bytes_, ir::stage_bytes); }
+
+  TimedSchedule on_tensor_cores(const Tile& tile, std::int64_t chunks) const {
     ir::Schedule schedule = with_batch_rank(ir::MatrixSizes::batch_rank);
-    const std::int64_t steps = ceil_div(kernel_.points(Role::reduced) * bytes_, ir::stage_bytes);
+    Dimension& depth = schedule.reduced.front();
+    if (chunks > 1) depth.serial = round_up(ceil_div(depth.extent, chunks), ir::stage_bytes);
+    const std::int64_t steps = steps_of(depth.serial);
     schedule.stages = steps <= 2 ? 2 : tile.stages;
     schedule.multipliers = tile.relays ? tile.rows / ir::slab_rows * ir::warpgroup_size : 0;
     spread_epilogue(tile, schedule.parallel.end()[-2], schedule.parallel.back());
@@ -141,6 +153,15 @@ class ProductDraft {
     const double each =
         std::max(steps * step + finishing, tile.relays ? sums * draft_.work / lone_work_rate : 0);
     return {schedule, launch_time + ceil_div(schedule.blocks(), multiprocessors) * each};
+  }
+
+  // For too few tiles to fill the GPU. No block then reads what another has brought into L2.
+  TimedSchedule in_chunks(const Tile& tile, std::int64_t chunks) const {
+    TimedSchedule way = on_tensor_cores(tile, chunks);
+    const double partial_bytes = 4.0 * way.schedule.chunks() * kernel_.points(Role::parallel);
+    way.time = std::max(way.time, launch_time + source_bytes_ / memory_rate) + launch_time +
+               2 * partial_bytes / memory_rate;
+    return way;
   }
 
   void spread_epilogue(const Tile& tile, Dimension& rows, Dimension& columns) const {

@@ -85,7 +85,8 @@ class Product {
  private:
   static runtime::Settings settings(const std::string& schedule) {
     return {.schedule = [=](const KernelReport& kernel) {
-      return kernel.operators.front() == "copy" || kernel.operators.front() == "epilogue" ? "" : schedule;
+      const std::string& work = kernel.operators.front();
+      return work == "copy" || work == "epilogue" || work == "combine" ? "" : schedule;
     }};
   }
 
@@ -222,6 +223,16 @@ TEST_CASE("Further threads may do the multiplying, for tile after tile", "[cuda]
   CHECK(Product({1, 261, 259, depth}).check(schedule) == "product");
 }
 
+TEST_CASE("Blocks may share the depth, in chunks that need not divide it", "[cuda][products]") {
+  const std::string chunks = "; reduce c: serial 256";
+  CHECK(Product({1, 70, 72, 1000, {}, {bf16, false}}).check(tile(64, 64, 3) + chunks) == "product combine");
+  CHECK(Product({1, 70, 80, 528, {e4m3}, {e5m2}}).check(tile(128, 128, 2) + chunks) == "product combine");
+  CHECK(Product({1, 20, 70, 513}).check(tile(64, 64, 2) + chunks + "; multipliers 128") ==
+        "copy copy product combine");
+  CHECK(Product({3, 24, 70, 136}).check(tile(64, 64, 2, true) + "; reduce d: serial 128") ==
+        "product combine");
+}
+
 TEST_CASE("A factor that the hardware cannot read is copied first", "[cuda][products]") {
   const Product odd({3, 20, 70, 33, {bf16, true, 0, 1}, {bf16, false, 0, 0, false}});
   CHECK(Product({1, 20, 70, 32, {bf16, true, 0, 1}}).check(tile(64, 64, 2)) == "copy product");
@@ -275,6 +286,8 @@ TEST_CASE("A product's schedule is refused where it cannot work", "[cuda][produc
   refuses(plain, "parallel a b: threads 128; multipliers 128", "need stages");
   refuses(plain, tile(64, 64, 2) + "; tail peeled", "masked");
   refuses(plain, tile(64, 64, 2) + "; library", "no stages");
+  refuses(plain, tile(64, 64, 2) + "; reduce c: grid 2", "multiple of 128, not 32");
+  refuses(plain, library() + "; reduce c: grid 2", "no factors");
   refuses(plain, "library", "the rows and the columns");
   refuses({1, 100, 100, 64, {f32}, {f32}}, tile(64, 64, 2), "float32");
   refuses({1, 100, 100, 64, {e4m3}, {e4m3}}, tile(64, 256, 2), "64 of these sums");
