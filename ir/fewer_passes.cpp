@@ -20,7 +20,8 @@ class Rewriter {
   Kernel run() && {
     for (ValueId id = 0; id < std::ssize(from_.values); ++id) {
       const Value& value = from_.values[id];
-      if (value.kind != ValueKind::reduce || value.combiner != Combiner::sum) continue;
+      if (value.kind != ValueKind::reduce || value.combiner != Combiner::sum || !is_float(value.dtype))
+        continue;
       const ValueId term = value.operands[0];
       if (value.operands.size() == 1 && is(term, Op::exp))
         sum_of_exponentials(id, from_.values[term].operands[0]);

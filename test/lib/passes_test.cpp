@@ -57,6 +57,16 @@ TEST_CASE("a pass that reduces both ways counts each element once", "[passes]") 
   check({matmul(x, reshape(weights, {length, 1})), matmul(down, x)});
 }
 
+TEST_CASE("the squared distances of integers from their truncated mean are no variance", "[passes]") {
+  on_each_fast_device([](const Place& place) {
+    constexpr std::int64_t length = 300'000;
+    const Tensor x = sn::arange(length, int64, place.device) % 4;
+    sn::eval(x);
+    const Tensor distances = x - trunc_divide(sum(x), length);
+    CHECK(matmul(distances, distances).item<std::int64_t>() == length / 4 * (1 + 0 + 1 + 4));
+  });
+}
+
 TEST_CASE("weights that the rows read may be updated from the columns' totals", "[passes]") {
   on_each_device([](const Place& place) {
     const Tensor x = floats(std::vector<float>(100 * 40, 1), {100, 40}, place);
