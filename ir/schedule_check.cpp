@@ -270,6 +270,8 @@ class Checker {
     require(schedule_.stages >= 2, "there must be two stages or more");
     require(row().grid() == 1 || row().serial % stage_bytes == 0,
             "with stages, a chunk of the depth must be a multiple of {}, not {}", stage_bytes, row().serial);
+    require(row().grid() == 1 || row().grid() * row().serial <= highest(DType::int32),
+            "the last chunk of the depth must end below 2^31");
     const Dimension &rows = all_.end()[-3], &columns = with_lanes();
     const int own = rows.threads * columns.threads,
               threads = schedule_.multipliers > 0 ? schedule_.multipliers : own;
