@@ -211,10 +211,10 @@ NodeId Graph::add_call(Node result) {
   return append(std::move(result));
 }
 
-void Graph::choose_functions(bool takes_cuda) {
+void Graph::choose_functions(bool is_gpu) {
   for (Node& node : nodes_) {
     if (node.kind != NodeKind::function) continue;
-    if (takes_cuda) {
+    if (is_gpu) {
       node.operands.pop_back();
     } else {
       node = {.kind = NodeKind::map,

@@ -142,7 +142,7 @@ class Graph {
   void compute_results_in_place();
 
   // Drops what a device does not need of each of the host's functions: the function, or its stand-in.
-  void choose_functions(bool takes_cuda);
+  void choose_functions(bool is_gpu);
 
   // Equal for graphs that compute the same thing in the same way.
   void append_to(Key& key) const;

@@ -30,8 +30,8 @@ struct Machine {
   // whose rows lie in many pieces shorter than this, between those of other rows.
   int aligned_vector_bytes = 0;
   std::int64_t short_piece_elements = 0;
-  // Whether the host's own code for it is CUDA C++.
-  bool takes_cuda = false;
+  // If so, the host's own code for it is CUDA C++.
+  bool is_gpu = false;
 };
 
 }  // namespace sinter::ir

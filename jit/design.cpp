@@ -23,7 +23,7 @@ void describe(const Design& design, const Target& target, const ExplainOptions& 
   if (!options.source && !options.assembly) return;
   workers.for_each(std::ssize(design.kernels), [&](std::size_t k) {
     KernelReport& report = explanation.kernels[first + k];
-    if (design.kernels[k].loops.host_kernel && !target.machine().takes_cuda) return;
+    if (design.kernels[k].loops.host_kernel && !target.machine().is_gpu) return;
     if (options.source) report.source = target.source(design.kernels[k].loops);
     if (options.assembly) report.assembly = target.assembly(design.kernels[k].loops);
   });

@@ -40,7 +40,7 @@ std::optional<ir::Graph> with_chosen_functions(const ir::Graph& graph, const Tar
   for (ir::NodeId id = 0; id < graph.size(); ++id) {
     if (!graph[id].function) continue;
     ir::Graph chosen = graph;
-    chosen.choose_functions(target.machine().takes_cuda);
+    chosen.choose_functions(target.machine().is_gpu);
     return chosen;
   }
   return std::nullopt;

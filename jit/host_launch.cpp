@@ -25,13 +25,13 @@ class Launcher {
                                   .constant = ir::Scalar::of_int(DType::int64, value)});
   }
 
-  KernelDesign run(bool takes_cuda) && {
+  KernelDesign run(bool is_gpu) && {
     bind_words();
     kernel_.first_size_word = words();
-    takes_cuda ? launch_on_gpu() : launch_on_cpu();
+    is_gpu ? launch_on_gpu() : launch_on_cpu();
     for (Binding& binding : kernel_.bindings) {
       binding.operand = -1;
-      binding.shape = Shape(takes_cuda ? 0 : binding.shape.size(), 0);
+      binding.shape = Shape(is_gpu ? 0 : binding.shape.size(), 0);
     }
     design_.loops.words = words();
     design_.loops.threads = kernel_.block[0] * kernel_.block[1] * kernel_.block[2];
@@ -139,7 +139,7 @@ std::vector<std::string> configurations_of(const ir::HostCall& call) {
 
 KernelDesign design_launch(const ir::PlacedCall& placed, std::size_t configuration, const Target& target,
                            KernelReport report) {
-  KernelDesign design = Launcher(placed, configuration).run(target.machine().takes_cuda);
+  KernelDesign design = Launcher(placed, configuration).run(target.machine().is_gpu);
   design.report = std::move(report);
   design.report.schedule = configurations_of(*placed.call)[configuration];
   return design;

@@ -46,7 +46,7 @@ struct KernelCache::Variant {
   std::shared_ptr<const Executable> executable(const Target& target, const ir::Loops& loops) {
     const std::scoped_lock lock(mutex);
     if (compiled) return compiled;
-    if (loops.host_kernel && !target.machine().takes_cuda) return compiled = target.compile(loops);
+    if (loops.host_kernel && !target.machine().is_gpu) return compiled = target.compile(loops);
     const auto start = std::chrono::steady_clock::now();
     const ir::Loops general = ir::lift_literals(loops, lifted);
     if (logs(LogLevel::trace)) write_log(LogLevel::trace, "compiling\n" + to_string(general));

@@ -40,7 +40,7 @@ bool reads_files(std::string source) {
 bool StoredFamily::can_hold(const Target& target, const ir::Loops& loops) {
   if (!loops.host_kernel) return std::ranges::none_of(loops.functions, reads_files, &ir::HostFunction::cuda);
   const KernelDefinition& definition = *loops.host_kernel->definition;
-  return target.machine().takes_cuda && definition.cuda_options.empty() && !reads_files(definition.cuda);
+  return target.machine().is_gpu && definition.cuda_options.empty() && !reads_files(definition.cuda);
 }
 
 StoredFamily::StoredFamily(DiskCache& disk, const Target& target, const ir::Loops& loops,

@@ -76,7 +76,7 @@ ir::Machine machine(int architecture) {
           .crossed_row_elements = 1 << 13,
           .one_pass_elements = 1 << 13,
           .aligned_vector_bytes = access_bytes,
-          .takes_cuda = true};
+          .is_gpu = true};
 }
 
 ir::Schedule choose_schedule(const ir::Kernel& kernel, int architecture) {

@@ -52,7 +52,7 @@ int Collector::family_of(ir::Loops loops, const ir::Skeleton& skeleton) {
 
 void Collector::add(PlannedCase planned, const runtime::Target& target) {
   for (const ir::Loops& loops : planned.kernels)
-    if (loops.host_kernel && !target.machine().takes_cuda) check_name(*loops.host_kernel);
+    if (loops.host_kernel && !target.machine().is_gpu) check_name(*loops.host_kernel);
   std::vector<int> families;
   for (std::size_t k = 0; k < planned.kernels.size(); ++k)
     families.push_back(family_of(std::move(planned.kernels[k]), planned.skeletons[k]));
@@ -97,7 +97,7 @@ void Collector::finish(const runtime::Target& target, const runtime::Workers& wo
   archive.kernels.resize(families_.size());
   workers.for_each(std::ssize(families_), [&](std::size_t k) {
     const auto& [loops, literals, differs] = families_[k];
-    if (const auto& host = loops.host_kernel; host && !target.machine().takes_cuda) {
+    if (const auto& host = loops.host_kernel; host && !target.machine().is_gpu) {
       archive.kernels[k] =
           runtime::Archive::HostKernel{host->definition->name, host->first_size_word, host->bindings};
     } else {

@@ -31,7 +31,7 @@ class Exporter {
       for (std::int64_t k = first; k < std::min(first + cases_at_once, cases); ++k)
         traced.push_back(trace(k));
       runtime::Settings settings = context_.settings_for(Device::cpu());
-      if (target().machine().takes_cuda) settings.threads = 1;
+      if (target().machine().is_gpu) settings.threads = 1;
       std::vector<lib::PlannedCase> planned(traced.size());
       context_.workers.for_each(std::ssize(traced),
                                 [&](std::size_t k) { planned[k] = plan(traced[k], settings); });

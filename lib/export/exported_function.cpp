@@ -132,7 +132,7 @@ class ExportedFunction::Impl {
 
   const runtime::Target& find_target(std::optional<Device> wanted) {
     const runtime::Target& target = lib::target_for(archive_.target, {});
-    const bool is_for_gpu = target.machine().takes_cuda;
+    const bool is_for_gpu = target.machine().is_gpu;
     device_ = wanted.value_or(is_for_gpu ? Device::cuda() : Device::cpu());
     const std::string& present = lib::current_context().queue(device_).target().name();
     if (is_for_gpu ? present != archive_.target : device_ != Device::cpu())
