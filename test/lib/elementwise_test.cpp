@@ -70,11 +70,7 @@ TEST_CASE("numbers that invite a shortcut give the plain answer", "[binary]") {
 TEST_CASE("astype converts between every pair of dtypes", "[unary]") {
   const DType from = GENERATE(from_range(all_dtypes));
   std::vector<Real> values = special_values(from);
-  // Ties of the narrow floats, and the edges of each integer type.
-  for (const Real edge :
-       {127.5L, 128.0L, 255.5L, 257.0L, 259.0L, 2049.0L, 2051.0L, 32768.0L, 65519.0L, 65520.0L, 0x1p-25L,
-        0x3p-25L, 0x1p24L + 1, 0x1p31L - 0.5L, 0x1p31L, 3e9L, 0x1p32L + 512, 0x1p53L + 1, 0x1p63L - 1})
-    values.insert(values.end(), {edge, -edge});
+  std::ranges::copy(conversion_edges(), std::back_inserter(values));
   const Expr x = input(from, values);
   Exprs outputs;
   for (const DType to : all_dtypes) {

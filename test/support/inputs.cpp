@@ -122,6 +122,15 @@ std::vector<Real> special_values(DType dtype) {
   return values;
 }
 
+std::vector<Real> conversion_edges() {
+  std::vector<Real> values;
+  for (const Real edge :
+       {127.5L, 128.0L, 255.5L, 257.0L, 259.0L, 2049.0L, 2051.0L, 32768.0L, 65519.0L, 65520.0L, 0x1p-25L,
+        0x3p-25L, 0x1p24L + 1, 0x1p31L - 0.5L, 0x1p31L, 3e9L, 0x1p32L + 512, 0x1p53L + 1, 0x1p63L - 1})
+    values.insert(values.end(), {edge, -edge});
+  return values;
+}
+
 std::int64_t Random::between(std::int64_t low, std::int64_t high) {
   return low + static_cast<std::int64_t>(engine_() % static_cast<std::uint64_t>(high - low + 1));
 }

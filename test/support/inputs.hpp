@@ -36,6 +36,8 @@ Expr input(DType dtype, const std::vector<Real>& values);
 
 // Limits, zeros, ties and other values on which operators go wrong.
 std::vector<Real> special_values(DType dtype);
+// Ties of the narrow floats, and the edges of each integer type.
+std::vector<Real> conversion_edges();
 
 // The same draws with every standard library.
 class Random {

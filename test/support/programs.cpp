@@ -189,6 +189,8 @@ class Generator {
   std::optional<Expr> converted(const Expr& x) {
     const DType dtype = random_.pick(all_dtypes);
     if (random_.one_in(6)) return through_float8(x, random_.pick(float8_formats));
+    if (random_.one_in(4))
+      return astype(where(x > 0, x, input(x.dtype(), x.shape(), conversion_edges())), dtype);
     const bool has_same_bits =
         format_of(dtype).bytes == format_of(x.dtype()).bytes && dtype != bool_ && x.dtype() != bool_;
     return has_same_bits && random_.one_in(2) ? bitcast(x, dtype) : astype(x, dtype);
