@@ -23,7 +23,7 @@ std::set<std::string>& failures();
 
 // Calls `call` `count` times, then `finish`, and adds the time to the benchmark's.
 template <class Call, class Finish>
-void time_batch(benchmark::State& state, std::int64_t count, Call call, Finish finish) {
+void time_batch(benchmark::State& state, std::int64_t count, const Call& call, const Finish& finish) {
   const auto start = std::chrono::steady_clock::now();
   for (std::int64_t i = 0; i < count; ++i) call();
   finish();
@@ -32,13 +32,13 @@ void time_batch(benchmark::State& state, std::int64_t count, Call call, Finish f
 
 // The time that the device needs for a call: a whole repetition is queued before `wait`.
 template <class Call, class Wait>
-void time_work(benchmark::State& state, Call call, Wait wait) {
+void time_work(benchmark::State& state, const Call& call, const Wait& wait) {
   while (state.KeepRunningBatch(state.max_iterations)) time_batch(state, state.max_iterations, call, wait);
 }
 
 // The time that a call holds up the host. Waits are not timed, and come before a GPU's queue can fill.
 template <class Call, class Wait>
-void time_host(benchmark::State& state, Call call, Wait wait) {
+void time_host(benchmark::State& state, const Call& call, const Wait& wait) {
   constexpr int batch = 256;
   call();
   wait();

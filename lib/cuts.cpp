@@ -73,13 +73,13 @@ bool keep_loop_state(Program& program) {
   for (std::size_t i = 0; i < turns.size(); ++i) {
     Statement& statement = program.statements[i];
     if (!statement.is_computed()) continue;
-    const unsigned times = ++statement.expression->times_computed;
+    const unsigned times = statement.expression->times_computed;
     for (const int operand : statement.operands) {
       const Expression& source = *program.statements[operand].expression;
       if (program.statements[operand].is_computed() && source.elements() >= statement.expression->elements())
         turns[i] = std::max(turns[i], turns[operand] + (source.times_computed > times ? 1 : 0));
     }
-    if (turns[i] < loop_turns || times > 1 || !statement.expression->has_handle || statement.is_wanted)
+    if (turns[i] < loop_turns || times > 0 || !statement.expression->has_handle || statement.is_wanted)
       continue;
     found = statement.is_wanted = true;
     turns[i] = 0;

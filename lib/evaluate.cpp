@@ -86,8 +86,10 @@ Piece run_all_but_last(Program& program, Device device) {
     return each.is_computed() && each.expression->siblings;
   };
   const bool keeps_state = keep_loop_state(program) || std::ranges::any_of(statements, has_siblings);
+  for (const Statement& statement : statements)
+    if (statement.is_computed()) ++statement.expression->times_computed;
   std::vector<int> ends = cut_into_pieces(program);
-  // Whoever runs a write keeps no results, so that state must be settled before it.
+  // State is settled before a write: while it is lazy it may read the target, which would have to be copied.
   if (keeps_state && statements.back().expression->node.kind == ir::NodeKind::write)
     ends.insert(ends.end() - 1, ends.back() - 1);
   int begin = 0;
@@ -141,6 +143,7 @@ Explanation explain(const std::vector<Tensor>& tensors, const ExplainOptions& op
   for (const auto& [device, roots] : lib::pending("explain", lib::storages_of("explain", tensors))) {
     const runtime::Target& target = lib::target_for(options.target, device);
     lib::Program program(roots, false);
+    lib::keep_loop_state(program);
     int begin = 0;
     for (const int end : lib::cut_into_pieces(program)) {
       const lib::Piece piece(program, std::exchange(begin, end), end, true);

@@ -29,7 +29,11 @@ class Countdown {
     return has_failed_;
   }
   bool fails() {
-    if (left_ < 0 || (left_ > 0 && left_-- > 0)) return false;
+    if (left_ < 0) return false;
+    if (left_ > 0) {
+      --left_;
+      return false;
+    }
     if (!is_persistent_) left_ = -1;
     return has_failed_ = true;
   }

@@ -124,7 +124,7 @@ TEST_CASE("gathers, scatters and scans of more than 2^32 elements", "[.beyond]")
     CHECK(ends(sn::take(x, last - (counting() ^ 1))) == Values{at(last - 1), at(last), 0, 1});
 
     const Tensor counts = sn::index_add(sn::zeros({101}, int64, place.device), x, 1);
-    CHECK(values_of(counts).front() == past_32_bits / 101 + 1);
+    CHECK(counts.to_vector<std::int64_t>().front() == past_32_bits / 101 + 1);
     CHECK(sn::sum(counts).item<std::int64_t>() == past_32_bits);
 
     sn::assign(sn::slice(x, 0, -2, -1), 120);

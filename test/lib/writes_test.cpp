@@ -370,5 +370,22 @@ TEST_CASE("a loop's lazy state is not recomputed from its start on every turn", 
   });
 }
 
+TEST_CASE("explain shows the store of a loop's state on the turns that make it", "[writes]") {
+  on_cpu([](const Place&) {
+    Tensor x = sn::zeros({8});
+    int stores = 0;
+    for (int turn = 0; turn < 12; ++turn) {
+      x = x + 1;
+      const Tensor total = sn::sum(x);
+      const std::int64_t foretold = sn::explain(total).kernels.at(0).bytes_written;
+      sn::eval(total);
+      const bool is_stored = sn::explain(x).kernels.empty();
+      CHECK(foretold == (is_stored ? 36 : 4));
+      stores += is_stored ? 1 : 0;
+    }
+    CHECK(stores == 3);
+  });
+}
+
 }  // namespace
 }  // namespace test

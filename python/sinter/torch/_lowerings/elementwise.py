@@ -37,7 +37,9 @@ def _in_common_dtype(
 
     def lowering(a: Operand, b: Operand) -> sn.Tensor:
         dtype = (tensor_of(a) * b).dtype
-        if from_dtype(dtype).is_floating_point and not any(isinstance(x, sn.Tensor) and is_float(x) for x in (a, b)):
+        if from_dtype(dtype).is_floating_point and not any(
+            isinstance(x, sn.Tensor) and is_float(x) for x in (a, b)
+        ):
             dtype = to_dtype(torch.get_default_dtype())
         return function(tensor_of(_converted(a, dtype)), _converted(b, dtype))
 
