@@ -15,6 +15,10 @@
 #include <atomic>
 #include <exception>
 
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#endif
+
 namespace sinter::runtime {
 namespace {
 
@@ -24,6 +28,17 @@ int most_threads() {
   const auto allowed = tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism);
   return static_cast<int>(std::min<std::size_t>(allowed, tbb::info::default_concurrency()));
 }
+
+// Tells ThreadSanitizer of an order that libtbb keeps, where it cannot see.
+struct Handover {
+#ifdef __SANITIZE_THREAD__
+  void give() { __tsan_release(this); }
+  void take() { __tsan_acquire(this); }
+#else
+  void give() {}
+  void take() {}
+#endif
+};
 
 }  // namespace
 
@@ -47,13 +62,21 @@ void Workers::on_threads(std::int64_t count, const RangeWork& work) const {
   if (executor_) return concurrency() == 1 ? work(0, count) : on_executor(count, work);
   if (is_exiting()) return work(0, count);
   using Range = tbb::blocked_range<std::int64_t>;
+  Handover start, finish;
+  const auto part = [&](Range range) {
+    start.take();
+    work(range.begin(), range.end());
+    finish.give();
+  };
   const auto loop = [&] {
     // A cancelled task group of the host's must not leave a result half written.
     tbb::task_group_context group(tbb::task_group_context::isolated);
-    tbb::parallel_for(Range(0, count), [&](Range range) { work(range.begin(), range.end()); }, group);
+    tbb::parallel_for(Range(0, count), part, group);
   };
+  start.give();
   // While it waits, the caller must not pick up one of the host's tasks, which might call sinter in turn.
   arena_ ? arena_->execute(loop) : tbb::this_task_arena::isolate(loop);
+  finish.take();
 }
 
 void Workers::on_executor(std::int64_t count, const RangeWork& work) const {
