@@ -194,10 +194,13 @@ void Memory::store(std::span<const Write> writes) {
     } else if (width == 1) {
       write(buffer, index, mask, stored_form(each));
     } else if (pack.copy == window_start(pack, width) || pack.copy == pack.copies - width) {
+      // Not among the earlier writes: a copy that is masked off past the end of its row has the next row's
+      // index.
+      const std::span rest = writes.subspan(&each - writes.data());
       std::vector<Expr> columns;
       for (int column = 0; column < width; ++column)
         columns.push_back(stored_form(
-            *std::ranges::find(writes, index + column, [](const Write& w) { return w.site.index; })));
+            *std::ranges::find(rest, index + column, [](const Write& w) { return w.site.index; })));
       const std::vector<Expr> rows = builder_.transposed(std::move(columns));
       for (int lane = 0; lane < lanes(); ++lane)
         write(buffer, indices_.at_lane(index, lane), mask,

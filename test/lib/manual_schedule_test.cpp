@@ -151,6 +151,16 @@ TEST_CASE("every form of schedule gives the answer", "[schedules]") {
   });
 }
 
+TEST_CASE("packed copies past the end of a row leave the next row alone", "[schedules]") {
+  Random random;
+  const Exprs outputs{random.integers(int32, {32, 1, 8}, 1, 99) + random.integers(int32, {32, 4, 1}, 1, 99)};
+  const Chooser choose = always(
+      "parallel b: packed 2; parallel c: serial 300 unroll 3 packed 4 any extent; parallel a: lanes 4");
+  on_cpu([&](const Place& place) {
+    on(with(place, choose), [&](const Place& own) { check_on(own, outputs, Mode::lazy); });
+  });
+}
+
 TEST_CASE("random schedules give the answer", "[schedules]") {
   for_each_seed(1, 2, [](std::uint64_t seed) {
     Random random(seed);
