@@ -52,7 +52,7 @@ class Accessor : private Access {
     } else if (!mask->getType()->isVectorTy()) {
       emit_.CreateAlignedStore(value, choose(mask, address(offset), emit_.slot(type_)), alignment());
     } else if (has_instruction()) {
-      emit_.CreateMaskedStore(value, address(offset), alignment(), mask);
+      store_masked(value);
     } else {
       emit_.if_else(
           all_lanes_on(), Emitter::Odds::even, [&] { return store_whole(value, address(offset)); },
@@ -178,6 +178,19 @@ class Accessor : private Access {
           llvm::MDNode::get(emit_.getContext(), llvm::ConstantAsMetadata::get(emit_.getInt32(1))));
     }
     return nullptr;
+  }
+
+  // With mask registers LLVM 22 merges a narrowing into the store. If it then finds that one lane alone is
+  // on, it stores that lane at its old width, over its neighbours. So it is not shown the narrowing.
+  void store_masked(Value* value) {
+    Value* on = mask;
+    if (emit_.isa().masking == Masking::registers && element->isIntegerTy() && element_bytes_ < 8) {
+      llvm::SmallVector<int> padded(std::max(lanes_, 16 / element_bytes_), lanes_);
+      std::iota(padded.begin(), padded.begin() + lanes_, 0);
+      value = emit_.opaque(emit_.CreateShuffleVector(value, padded));
+      on = emit_.CreateShuffleVector(mask, llvm::Constant::getNullValue(mask->getType()), padded);
+    }
+    emit_.CreateMaskedStore(value, address(offset), alignment(), on);
   }
 
   // Lanes that are off go to the stack.

@@ -92,7 +92,9 @@ Value* cast(Emitter& emit, Value* value, DType from, ir::Type to) {
       return emit.CreateFPExt(emit.CreateBitCast(value, half), type);
     }
     if (from != DType::float32 || to.dtype != DType::float16) reject(Op::cast, from);
-    return emit.CreateBitCast(emit.CreateFPTrunc(value, half), type);
+    // Unfenced, LLVM may move the rounding up to a double, and call a function that the C library lacks.
+    Value* const fenced = emit.CreateArithmeticFence(value, value->getType());
+    return emit.CreateBitCast(emit.CreateFPTrunc(fenced, half), type);
   }
   const auto opcode =
       llvm::CastInst::getCastOpcode(value, ir::is_signed(from), type, ir::is_signed(to.dtype));
