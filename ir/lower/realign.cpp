@@ -1,5 +1,6 @@
 // Rows that start at any alignment, and are still moved in aligned vectors. One thread masks the vectors at
-// the two ends. Several threads take those elements one each.
+// the two ends. Several threads take those elements one each. Each row has a shift of its own, so packed rows
+// are neighbours no more.
 #include "ir/lower/nest.hpp"
 
 namespace sinter::ir {
@@ -27,6 +28,7 @@ Nest::Points Nest::aligned_points(const Stretch& stretch, const Index& turn, con
     const Index place = vector * width + indices_.lane(), position = place - pool.mod(start, width);
     point.coordinates[axis] = pool.div(start, width) * width - start + place;
     point.has_lanes = true;
+    point.pack_axis = -1;
     point.place = place;
     if (!stretch.masked) continue;
     for (const Index& room : {position, level.extent - 1 - position})
@@ -59,6 +61,7 @@ Nest::Points Nest::realigned_points(const Stretch& stretch, const Index& turn, c
       Point& point = points.emplace_back(base);
       point.coordinates[axis] = position;
       point.has_lanes = !stretch.is_head && !stretch.is_tail;
+      point.pack_axis = -1;
       point.unrolled = unrolled;
       if (pool.range(room).lo < 0) point.masks.push_back({bit(axis), indices_.nonnegative(room)});
     };
