@@ -125,6 +125,9 @@ std::string operation(Op op, DType from, DType to, Operands x, Prelude& prelude)
     case Op::cast:
       if (ir::is_narrow_float(from))
         return call(prelude.function(fmt::format("widen_{}", type_name(from))), x);
+      // ptxas 13.0 may negate a converted bool as an integer, which loses the sign of zero.
+      if (from == DType::bool_ && ir::is_float(to) && !ir::is_narrow_float(to))
+        return fmt::format("{0} ? {1}(1) : {1}(0)", x[0], type_name(to));
       return call(type_name(to), x);
     default: return ir::is_float(to) ? float_operation(op, to, x, prelude) : integer_operation(op, to, x);
   }
