@@ -81,6 +81,17 @@ TEST_CASE("astype converts between every pair of dtypes", "[unary]") {
   check(outputs);
 }
 
+TEST_CASE("a false that is converted and negated is a negative zero", "[unary]") {
+  const DType dtype = GENERATE(float32, float64);
+  const Expr is_large = input(float32, {64, 17}, {1, 5, 9}) > 3, all = scan("cummin", is_large, 0) * is_large;
+  check({all, -astype(all, dtype)});
+}
+
+TEST_CASE("a float16 may take its sign from a double", "[unary]") {
+  const Expr sign = astype(input(float64, {}, {-2.5}), float32);
+  check({astype(map("copysign", {input(float32, {}, {1.5}), sign}), float16)});
+}
+
 TEST_CASE("clip and where broadcast and promote", "[binary]") {
   const Expr x = input(float32, special_values(float32));
   const Expr bounds = column(input(float32, {-1, 0.5, 3, nan, -inf}));

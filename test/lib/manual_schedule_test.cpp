@@ -161,6 +161,34 @@ TEST_CASE("packed copies past the end of a row leave the next row alone", "[sche
   });
 }
 
+TEST_CASE("packed rows may be realigned, each by its own shift", "[schedules]") {
+  Random random;
+  const Expr product =
+      random.integers(float32, {37, 16}, 1, 9) * random.integers(float32, {37, 16}, 1, 9, Layout::transposed);
+  const Exprs outputs{product, reduce("sum", product, {0})};
+  const Chooser choose = always("parallel a: packed 4; reduce b: threads 32 lanes 4; realigned");
+  CHECK(explain_under(choose, build(outputs, {}), {.target = "sm_90", .source = true}).kernels.size() == 1);
+  on_each_place([&](const Place& place) {
+    if (place.is_gpu())
+      on(with(place, choose), [&](const Place& own) { check_on(own, outputs, Mode::lazy); });
+  });
+}
+
+TEST_CASE("a last vector with one lane leaves the elements after it alone", "[schedules]") {
+  Random random;
+  const DType dtype = GENERATE(int8, int16, int32, bfloat16);
+  const Expr memory = writable(random.integers(dtype, {40, 12}, 1, 99));
+  const auto part = [](const Expr& all) { return slice(all, 1, 0, 9); };
+  const Exprs outputs{assign(memory, part, random.integers(int64, {40, 9}, 1, 99))};
+  const auto choose = [](const KernelReport& kernel) {
+    return kernel.operators.back() == "assign" ? "parallel a:; parallel b: unroll 3 lanes 4" : "";
+  };
+  on_each_place([&](const Place& place) {
+    if (!place.is_gpu())
+      on(with(place, choose), [&](const Place& own) { check_on(own, outputs, Mode::lazy); });
+  });
+}
+
 TEST_CASE("random schedules give the answer", "[schedules]") {
   for_each_seed(1, 2, [](std::uint64_t seed) {
     Random random(seed);

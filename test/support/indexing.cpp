@@ -1,6 +1,7 @@
 // The reference evaluator's gathers, scatters and writes.
 #include "test/support/expr.hpp"
 #include "test/support/folds.hpp"
+#include "test/support/places.hpp"
 
 #include <fmt/format.h>
 
@@ -84,6 +85,17 @@ Array gathered(const Expr& x, const Selection& selection) {
   return result;
 }
 
+// A GPU's atomic addition of float32 takes subnormal terms and partial sums for zero.
+bool may_flush(Row row, DType t) {
+  const Format& format = format_of(float32);
+  const auto has_subnormal_bits = [&](Real x) {
+    return std::isfinite(x) && std::fmod(x, format.smallest_normal) != 0;
+  };
+  return t == float32 && !places().empty() && places().back().is_gpu() &&
+         std::ranges::any_of(
+             row, [&](const Range& x) { return has_subnormal_bits(x.low) || has_subnormal_bits(x.high); });
+}
+
 Range combined(Row row, sn::Combine combine, DType t) {
   if (combine == sn::Combine::set) return row.back();
   if (std::ranges::any_of(row, &Range::is_anything)) return Range::anything();
@@ -98,7 +110,8 @@ Range combined(Row row, sn::Combine combine, DType t) {
     const std::int64_t quotient = total / count - (total % count < 0);
     return Range::exactly(quotient);
   }
-  const Range value = combine == sn::Combine::mean ? sum.mean() : sum.value();
+  const Real flushed = may_flush(row, t) ? 2 * row.size() * format_of(t).smallest_normal : 0;
+  const Range value = widen(combine == sn::Combine::mean ? sum.mean() : sum.value(), 0, flushed);
   return std::ranges::all_of(row, may_be_negative_zero) ? with_negative_zero(value) : value;
 }
 
