@@ -48,6 +48,16 @@ TEMPLATE_TEST_CASE("rounding is exact, and keeps the sign of zero", "[accuracy]"
   }
 }
 
+TEMPLATE_TEST_CASE("circular functions are accurate where the nearest quarter turn is in doubt", "[accuracy]",
+                   float, double) {
+  Cases<TestType> cases;
+  cases.add(0x1.fde1cp19);
+  Draws draws;
+  for (int i = 0; i < random_cases; ++i)
+    cases.add((draws.whole(42) + 0.5L + draws.within(0.1L)) * std::numbers::pi_v<Exact> / 2);
+  for (const Function& function : {UNARY(sin), UNARY(cos), UNARY(tan)}) check_accuracy(function, cases);
+}
+
 TEMPLATE_TEST_CASE("atan2 is accurate over the whole range", "[accuracy]", float, double) {
   check_accuracy(BINARY(atan2), whole_range<TestType>(2));
 }

@@ -41,12 +41,18 @@ struct Reduced {
   Value out_of_reach;
 };
 
+// A float32's n is a rounded guess, so r may pass pi / 4, and the fits go on only to 0.83. Without FMA it is
+// rounded twice.
+double reach_of_reduction(Value x) {
+  if (x.is_double()) return x.program().fma ? 0x1p40 : 0x1p23;
+  return x.program().fma ? 0x1p20 : 0x1p19;
+}
+
 Reduced reduce(Value magnitude) {
   const double shifter = magnitude.format().shifter;
   const Value shifted = mad(magnitude, 2 / pi, shifter);
-  const double reach = !magnitude.is_double() ? 0x1p20 : magnitude.program().fma ? 0x1p40 : 0x1p23;
   return {to_bits(shifted), subtract_quarter_turns(magnitude, shifted - shifter),
-          (magnitude > reach) & (magnitude < infinity)};
+          (magnitude > reach_of_reduction(magnitude)) & (magnitude < infinity)};
 }
 
 // Moves one bit of an integer to the place of the sign.
