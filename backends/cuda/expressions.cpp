@@ -72,6 +72,13 @@ std::string float_operation(Op op, DType dtype, Operands x, Prelude& prelude) {
   }
 }
 
+// Where ptxas 13.0 can tell that a converted number is 0 or 1, it negates it as an integer and loses the sign
+// of zero. It does not look through a select of floats, or an addition.
+std::string whole_number_to_float(DType from, DType to, std::string_view x) {
+  if (from == DType::bool_) return fmt::format("{0} ? {1}(1) : {1}(0)", x, type_name(to));
+  return fmt::format("__{}add_rn({}({}), 0)", to == DType::float32 ? 'f' : 'd', type_name(to), x);
+}
+
 std::string float_literal(ir::Scalar scalar) {
   std::string text = ir::to_string(scalar);
   if (text.find_first_of(".e") == std::string::npos) text += ".0";
@@ -125,9 +132,8 @@ std::string operation(Op op, DType from, DType to, Operands x, Prelude& prelude)
     case Op::cast:
       if (ir::is_narrow_float(from))
         return call(prelude.function(fmt::format("widen_{}", type_name(from))), x);
-      // ptxas 13.0 may negate a converted bool as an integer, which loses the sign of zero.
-      if (from == DType::bool_ && ir::is_float(to) && !ir::is_narrow_float(to))
-        return fmt::format("{0} ? {1}(1) : {1}(0)", x[0], type_name(to));
+      if (!ir::is_float(from) && ir::is_float(to) && !ir::is_narrow_float(to))
+        return whole_number_to_float(from, to, x[0]);
       return call(type_name(to), x);
     default: return ir::is_float(to) ? float_operation(op, to, x, prelude) : integer_operation(op, to, x);
   }

@@ -84,7 +84,9 @@ TEST_CASE("astype converts between every pair of dtypes", "[unary]") {
 TEST_CASE("a false that is converted and negated is a negative zero", "[unary]") {
   const DType dtype = GENERATE(float32, float64);
   const Expr is_large = input(float32, {64, 17}, {1, 5, 9}) > 3, all = scan("cummin", is_large, 0) * is_large;
-  check({all, -astype(all, dtype)});
+  const Expr converted = astype(astype(all, GENERATE(bool_, uint8, int32, int64)), dtype);
+  check({all, -converted});
+  check({all, converted * -1});
 }
 
 TEST_CASE("a float16 may take its sign from a double", "[unary]") {
