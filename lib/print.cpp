@@ -2,6 +2,9 @@
 #include "ir/support.hpp"
 #include "lib/tensor_impl.hpp"
 
+#include <sinter/create.hpp>
+#include <sinter/elementwise.hpp>
+#include <sinter/indexing.hpp>
 #include <sinter/views.hpp>
 
 #include <fmt/format.h>
@@ -28,12 +31,17 @@ Shape shown_shape(const Shape& shape) {
   return shown;
 }
 
-Tensor edges_of(Tensor x, const Shape& shown) {
+// One gather, since what lies between two steps may be larger than any memory.
+Tensor edges_of(const Tensor& x, const Shape& shown) {
+  if (shown == x.shape()) return x;
+  IndexList positions;
   for (std::size_t axis = 0; axis < shown.size(); ++axis) {
-    const std::int64_t edge = shown[axis] / 2;
-    if (shown[axis] < x.shape()[axis]) x = concat({slice(x, axis, 0, edge), slice(x, axis, -edge)}, axis);
+    Shape along(shown.size(), 1);
+    along[axis] = shown[axis];
+    const Tensor i = reshape(arange(shown[axis], DType::int64, x.device()), along);
+    positions.emplace_back(where(i < shown[axis] / 2, i, i + (x.shape()[axis] - shown[axis])));
   }
-  return x;
+  return index(x, positions);
 }
 
 std::vector<std::string> words_of(const Tensor& x) {

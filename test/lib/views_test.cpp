@@ -188,6 +188,8 @@ TEST_CASE("printing", "[views]") {
     CHECK(shows(large, "249999"));
     CHECK(shows(large, "..."));
     CHECK(printed(large).size() < 2000);
+    const sn::Tensor vast = sn::broadcast_to(sn::arange(12, {}, place.device), sn::Shape(16, 12));
+    CHECK(shows(vast, "11]"));
   });
 }
 
