@@ -211,21 +211,16 @@ class Cluster {
   runtime::Fault fault_;
 };
 
-runtime::Fault run_blocks(const ir::Loops& loops, std::span<const std::uint64_t> words, std::int64_t begin,
-                          std::int64_t end) {
-  ensure(begin % loops.cluster == 0 && end % loops.cluster == 0, "a launch is not whole clusters");
-  Cluster cluster(loops, words);
-  for (std::int64_t block = begin; block < end; block += loops.cluster) cluster.run(block);
-  return cluster.fault();
-}
-
 class InterpretedProgram final : public Program {
  public:
   explicit InterpretedProgram(ir::Loops loops) : loops_(std::move(loops)) {}
 
   runtime::Fault run(std::span<const std::uint64_t> words, std::int64_t begin,
                      std::int64_t end) const override {
-    return run_blocks(loops_, words, begin, end);
+    ensure(begin % loops_.cluster == 0 && end % loops_.cluster == 0, "a launch is not whole clusters");
+    Cluster cluster(loops_, words);
+    for (std::int64_t block = begin; block < end; block += loops_.cluster) cluster.run(block);
+    return cluster.fault();
   }
 
  private:
@@ -233,11 +228,6 @@ class InterpretedProgram final : public Program {
 };
 
 }  // namespace
-
-void interpret(const ir::Loops& loops, std::span<const std::uint64_t> words, std::int64_t blocks) {
-  const runtime::Fault fault = run_blocks(loops, words, 0, blocks);
-  if (fault.kind != 0) runtime::raise(fault);
-}
 
 std::shared_ptr<const Program> interpreted_program(ir::Loops loops) {
   return std::make_shared<InterpretedProgram>(std::move(loops));

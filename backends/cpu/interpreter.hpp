@@ -7,14 +7,9 @@
 #include "backends/cpu/program.hpp"
 #include "ir/loops.hpp"
 
-#include <cstdint>
 #include <memory>
-#include <span>
 
 namespace sinter::cpu {
-
-// Runs a whole launch on this thread, and then throws its first fault, if any.
-void interpret(const ir::Loops& loops, std::span<const std::uint64_t> words, std::int64_t blocks);
 
 std::shared_ptr<const Program> interpreted_program(ir::Loops loops);
 

@@ -3,9 +3,9 @@
 
 #include "backends/cpu/backend.hpp"
 #include "backends/cpu/heuristics.hpp"
-#include "backends/cpu/interpreter.hpp"
 #include "ir/kernel.hpp"
 #include "jit/plan.hpp"
+#include "test/support/interpret.hpp"
 
 #include <cstring>
 #include <functional>
@@ -132,7 +132,7 @@ class Case {
     for (const runtime::KernelDesign& kernel : kernels) {
       std::vector<std::uint64_t> words;
       for (const int slot : kernel.slots) words.push_back(table[slot]);
-      cpu::interpret(kernel.loops, words, kernel.blocks);
+      ::test::interpret(kernel.loops, words, kernel.blocks);
     }
     std::vector<std::vector<char>> outputs;
     for (std::size_t k = 0; k < slots.output_bytes.size(); ++k) {

@@ -1,8 +1,8 @@
 #include "ir/literals.hpp"
 
-#include "backends/cpu/interpreter.hpp"
 #include "ir/lower/lower.hpp"
 #include "test/support/catch.hpp"
+#include "test/support/interpret.hpp"
 
 namespace sinter::ir {
 namespace {
@@ -35,7 +35,7 @@ TEST_CASE("One binary with its literals lifted does the work of another", "[lite
     differs.push_back(old[i].bits != wanted[i].bits);
     if (differs.back()) words.push_back(wanted[i].bits);
   }
-  cpu::interpret(lift_literals(first, differs), words, 1);
+  ::test::interpret(lift_literals(first, differs), words, 1);
   for (int i = 0; i < 34; ++i) expected[i] = i * 7 + 4;
   CHECK(out == expected);
 }

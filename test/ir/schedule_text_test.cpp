@@ -95,7 +95,7 @@ TEST_CASE("Warps that have lanes can share a scan of exponentials", "[schedule]"
   alignas(fresh_alignment) std::array<std::array<float, 512>, 2> arrays{};
   std::vector<std::uint64_t> words;
   for (const int slot : kernels.at(0).slots) words.push_back(runtime::word_of(arrays.at(slot).data()));
-  cpu::interpret(kernels[0].loops, words, kernels[0].blocks);
+  ::test::interpret(kernels[0].loops, words, kernels[0].blocks);
   for (std::size_t i = 0; i < arrays[1].size(); ++i)
     REQUIRE(std::abs(arrays[1][i] - std::log(i % 8 + 1)) < 1e-6);
 }

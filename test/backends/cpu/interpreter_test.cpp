@@ -1,5 +1,5 @@
 // What the interpreter does beyond the compiled code: GPU instructions, and checks.
-#include "backends/cpu/interpreter.hpp"
+#include "test/support/interpret.hpp"
 
 #include "test/backends/cpu/harness.hpp"
 #include "test/support/catch.hpp"
@@ -13,7 +13,7 @@ using Id = ir::InstrId;
 
 std::vector<Array> interpreted(const Sketch& s, std::int64_t blocks = 1) {
   std::vector<Array> memory = s.arrays;
-  interpret(s.loops, s.words_for(memory), blocks);
+  ::test::interpret(s.loops, s.words_for(memory), blocks);
   return memory;
 }
 

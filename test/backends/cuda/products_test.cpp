@@ -1,10 +1,10 @@
 // Products on tensor cores and by the library: interpreted, compiled, and run if there is a GPU that can.
 #include "backends/cpu/backend.hpp"
-#include "backends/cpu/interpreter.hpp"
 #include "ir/graph.hpp"
 #include "jit/plan.hpp"
 #include "test/backends/cuda/trial.hpp"
 #include "test/support/catch.hpp"
+#include "test/support/interpret.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -150,7 +150,7 @@ class Product {
       std::vector<std::uint64_t> words;
       for (const int slot : kernel.slots) words.push_back(table[slot]);
       words.insert(words.end(), kernel.numbers.begin(), kernel.numbers.end());
-      cpu::interpret(kernel.loops, words, kernel.blocks);
+      ::test::interpret(kernel.loops, words, kernel.blocks);
     }
     const auto* first = static_cast<const std::byte*>(output.get());
     return {first, first + bytes};

@@ -1,11 +1,11 @@
 #include "test/backends/cuda/trial.hpp"
 
-#include "backends/cpu/interpreter.hpp"
 #include "backends/cuda/backend.hpp"
 #include "backends/cuda/compiler.hpp"
 #include "backends/cuda/executable.hpp"
 #include "ir/float8.hpp"
 #include "test/support/catch.hpp"
+#include "test/support/interpret.hpp"
 
 #include <fmt/format.h>
 
@@ -175,7 +175,7 @@ void Trial::compare(runtime::Queue& queue, const runtime::Executable& kernel,
 
 void Trial::check() const {
   std::vector<Array> expected = arrays;
-  cpu::interpret(loops, words_for(expected), blocks_);
+  ::test::interpret(loops, words_for(expected), blocks_);
   if (!has_compiler()) return;
   const auto queue = open_gpu();
   const bool can_run = queue && (loops.cluster == 1 || std::stoi(queue->target().name().substr(3)) >= 90);
