@@ -100,7 +100,9 @@ Range LogSumExp::value() const {
 Range greater_of(const Range& a, const Range& b) {
   if (std::isnan(a.low)) return a;
   if (std::isnan(b.low) || b.low > a.low) return greater_of(b, a);
-  return b.high >= a.low ? hull(a, {b.low < a.low ? a.low : b.low, b.high}) : a;
+  if (b.high < a.low) return a;
+  const bool ties_at_zero = a.low == 0 && may_be_negative_zero(b);
+  return hull(a, {ties_at_zero ? -0.0L : a.low, b.high});
 }
 
 bool may_be_negative_zero(const Range& x) { return x.contains(-0.0L); }
