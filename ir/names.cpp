@@ -9,6 +9,7 @@
 #include <fmt/ranges.h>
 
 #include <limits>
+#include <ostream>
 
 namespace sinter {
 
@@ -32,6 +33,10 @@ std::string to_string(Device device) {
 }
 
 std::string to_string(const Dims& dims) { return fmt::format("[{}]", fmt::join(dims, ", ")); }
+
+std::ostream& operator<<(std::ostream& out, DType dtype) { return out << to_string(dtype); }
+std::ostream& operator<<(std::ostream& out, Device device) { return out << to_string(device); }
+std::ostream& operator<<(std::ostream& out, const Dims& dims) { return out << to_string(dims); }
 
 void detail::refuse_past_int64(std::uint64_t value) {
   throw ShapeError(fmt::format("a size, axis or integer scalar must fit in int64, but {} is above {}", value,

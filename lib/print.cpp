@@ -122,8 +122,4 @@ std::ostream& operator<<(std::ostream& out, const Tensor& tensor) {
                             device);
 }
 
-std::ostream& operator<<(std::ostream& out, DType dtype) { return out << to_string(dtype); }
-std::ostream& operator<<(std::ostream& out, Device device) { return out << to_string(device); }
-std::ostream& operator<<(std::ostream& out, const Dims& dims) { return out << to_string(dims); }
-
 }  // namespace sinter
