@@ -32,6 +32,7 @@ class Crew {
     Crew* crew = current.load();
     if (crew != nullptr && crew->process_ == getpid()) return *crew;
     auto fresh = std::make_unique<Crew>();
+    fresh->inherited_ = crew;
     return current.compare_exchange_strong(crew, fresh.get()) ? *fresh.release() : *crew;
   }
 
@@ -91,6 +92,8 @@ class Crew {
   }
 
   const pid_t process_ = getpid();
+  // The parent's crew may have been in use, so it cannot be destroyed. Held here, it is not a leak.
+  const Crew* inherited_ = nullptr;
   // The other half of the cores is for what the host does meanwhile.
   const unsigned most_threads_ = std::clamp(std::thread::hardware_concurrency() / 2, 1U, 4U);
   std::mutex mutex_;
