@@ -4,6 +4,10 @@
 #include "test/backends/cpu/harness.hpp"
 #include "test/support/catch.hpp"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
+
 #include <fstream>
 #include <iostream>
 #include <string>
@@ -88,9 +92,15 @@ TEST_CASE("a failure inside LLVM is an error, not an abort", "[cpu]") {
   s.output(x);
 
 #ifdef __x86_64__
-  Isa too_old = portable;
-  too_old.llvm_processor = "i386";
-  CHECK_THROWS_AS(compiler().compile(s.loops, too_old), InternalError);
+  {
+#ifdef __SANITIZE_ADDRESS__
+    // LLVM is built without exceptions, so what it holds at a fatal error is lost.
+    const __lsan::ScopedDisabler lost;
+#endif
+    Isa too_old = portable;
+    too_old.llvm_processor = "i386";
+    CHECK_THROWS_AS(compiler().compile(s.loops, too_old), InternalError);
+  }
 #endif
   CHECK(compiler().compile(s.loops, portable).entry != nullptr);
 
