@@ -20,10 +20,12 @@ const runtime::Target& lib::target_for(const std::string& name, Device device) {
   const runtime::Target* target = nullptr;
   for_each_backend(
       [&](runtime::Backend& backend) { target = target != nullptr ? target : backend.find_target(name); });
-  if (target == nullptr)
-    throw DeviceError(fmt::format(
-        "no back end of this build has a target \"{}\"; targets are named like avx2 or sm_90", name));
-  return *target;
+  if (target != nullptr) return *target;
+  throw DeviceError(fmt::format(
+      "there is no target \"{}\": {}", name,
+      backend_of(DeviceType::cuda) != nullptr
+          ? "targets are named like avx2 or sm_90"
+          : "sinter was built without its CUDA back end, and a CPU's targets are named like avx2"));
 }
 
 bool is_available(Device device) {

@@ -227,7 +227,7 @@ TEST_CASE("a dense argument is updated where it lies", "[custom]") {
   const CustomKernel kernel(accumulate());
   const auto step =
       sn::jit([&](const Tensor& cache, const Tensor& row) { kernel(sn::slice(cache, 0, 3, 4), row); });
-  for (const std::string target : {"avx2", "sm_90"})
+  for (const std::string& target : targets())
     CHECK(step.explain(sn::empty({10, 8}), sn::empty({1, 8}), {.target = target}).kernels.size() == 1);
 }
 
@@ -369,6 +369,7 @@ TEST_CASE("a definition that cannot work is refused", "[custom]") {
     return [=](Definition& d) { d.launch = [=](const KernelArguments&) { return given; }; };
   };
   CHECK_ERROR(plan([](Definition& d) { d.cpu = {}; }, "avx2"), DeviceError, "polynomial", "CPU");
+  if (!plans_for("sm_90")) return;
   CHECK_ERROR(plan([](Definition& d) { d.cuda = {}; }, "sm_90"), DeviceError, "polynomial", "CUDA");
   CHECK_ERROR(plan(launch({{1, 70000}, {1}}), "sm_90"), ValueError, "grid", "70000");
   CHECK_ERROR(plan(launch({{1}, {64, 64}}), "sm_90"), ValueError, "1024", "[64, 64]");

@@ -267,7 +267,8 @@ TEST_CASE("a dtype option converts from and to float8", "[float8]") {
 
 TEST_CASE("conversions of float8 fuse", "[float8]") {
   const Tensor x = sn::astype(sn::empty({1024, 1024}, e5m2), sn::DType::float32);
-  const sn::KernelReport kernel = only_kernel({sn::astype(sn::softmax(x), e4m3)}, GENERATE(targets()));
+  const sn::KernelReport kernel =
+      only_kernel({sn::astype(sn::softmax(x), e4m3)}, GENERATE(from_range(targets())));
   CHECK(kernel.bytes_read == x.size());
   CHECK(kernel.bytes_written == x.size());
 }

@@ -21,7 +21,7 @@ std::size_t most_kernels(const std::string& workload) {
 }
 
 TEST_CASE("each benchmark workload is one kernel, unless it combines rows", "[fusion]") {
-  const std::string target = GENERATE(targets());
+  const std::string target = GENERATE(from_range(targets()));
   const bench::Size size = GENERATE(bench::Size::large, bench::Size::small);
   const auto workloads =
       bench::workloads(target == "avx2" ? sn::DeviceType::cpu : sn::DeviceType::cuda, size);
@@ -45,7 +45,7 @@ TEST_CASE("each benchmark workload is one kernel, unless it combines rows", "[fu
 }
 
 TEST_CASE("a pointwise chain reads its inputs once and writes only its result", "[fusion]") {
-  const std::string target = GENERATE(targets());
+  const std::string target = GENERATE(from_range(targets()));
   const sn::Tensor x = matrix();
   const sn::Tensor y = sn::tanh(x * 2 + matrix()) * x;
   const sn::KernelReport kernel = only_kernel({y}, target);
@@ -57,7 +57,7 @@ TEST_CASE("a pointwise chain reads its inputs once and writes only its result", 
 }
 
 TEST_CASE("reductions fuse with their producers, their consumers and each other", "[fusion]") {
-  const std::string target = GENERATE(targets());
+  const std::string target = GENERATE(from_range(targets()));
   CAPTURE(target);
   const sn::Tensor x = matrix();
   const sn::Tensor y = sn::exp(x) * matrix();
@@ -69,14 +69,14 @@ TEST_CASE("reductions fuse with their producers, their consumers and each other"
 }
 
 TEST_CASE("siblings share their read", "[fusion]") {
-  const std::string target = GENERATE(targets());
+  const std::string target = GENERATE(from_range(targets()));
   const sn::Tensor x = matrix();
   CHECK(only_kernel({x + 1, x * x, x > 0}, target).bytes_read == matrix_bytes);
   CHECK(only_kernel({sn::min(x, 1), sn::max(x, 1)}, target).bytes_read == matrix_bytes);
 }
 
 TEST_CASE("views cost no kernel", "[fusion]") {
-  const std::string target = GENERATE(targets());
+  const std::string target = GENERATE(from_range(targets()));
   CAPTURE(target);
   const sn::Tensor x = matrix();
   const auto strided = [](const sn::Tensor& t) {
@@ -91,7 +91,7 @@ TEST_CASE("views cost no kernel", "[fusion]") {
 }
 
 TEST_CASE("common subexpressions and dead code go", "[fusion]") {
-  const std::string target = GENERATE(targets());
+  const std::string target = GENERATE(from_range(targets()));
   const sn::Tensor x = matrix();
   const sn::Tensor shared = sn::exp(x) / sn::sum(x, 1, sn::keepdims);
   const sn::Tensor repeated = sn::exp(x) / sn::sum(x, 1, sn::keepdims);
@@ -110,7 +110,7 @@ TEST_CASE("common subexpressions and dead code go", "[fusion]") {
 }
 
 TEST_CASE("a cut comes with its reason", "[fusion]") {
-  const std::string target = GENERATE(targets());
+  const std::string target = GENERATE(from_range(targets()));
   const sn::Tensor x = matrix();
   const sn::Explanation plan = sn::explain(sn::softmax(sn::softmax(x, 1), 0), {.target = target});
   REQUIRE(plan.kernels.size() >= 2);
@@ -125,7 +125,7 @@ TEST_CASE("a cut comes with its reason", "[fusion]") {
 }
 
 TEST_CASE("costly work is not repeated under a broadcast", "[fusion]") {
-  const std::string target = GENERATE(targets());
+  const std::string target = GENERATE(from_range(targets()));
   const sn::Tensor column_sums = sn::sum(matrix(), 0);
   std::int64_t bytes_read = 0;
   const sn::Explanation plan = sn::explain(sn::sum(matrix() * column_sums, 1), {.target = target});
@@ -136,7 +136,7 @@ TEST_CASE("costly work is not repeated under a broadcast", "[fusion]") {
 }
 
 TEST_CASE("temporaries are reused", "[fusion]") {
-  const std::string target = GENERATE(targets());
+  const std::string target = GENERATE(from_range(targets()));
   sn::Tensor x = matrix();
   for (int step = 0; step < 12; ++step) x = sn::softmax(x, step % 2);
   const sn::Explanation plan = sn::explain(x, {.target = target});
@@ -145,7 +145,7 @@ TEST_CASE("temporaries are reused", "[fusion]") {
 }
 
 TEST_CASE("with fusion off each operator is a kernel", "[fusion]") {
-  const std::string target = GENERATE(targets());
+  const std::string target = GENERATE(from_range(targets()));
   sn::Tensor x = matrix();
   for (int step = 0; step < 5; ++step) x = sn::sin(x) + 1;
   CHECK(kernel_count({x}, target) == 1);

@@ -183,7 +183,7 @@ TEST_CASE("a gather is a copy", "[gather]") {
 }
 
 TEST_CASE("a gather fuses with its indices, its source and what follows", "[gather]") {
-  const std::string target = GENERATE(targets());
+  const std::string target = GENERATE(from_range(targets()));
   CAPTURE(target);
   const Tensor x = sn::empty({4096, 1024});
   const Tensor ids = sn::empty({4096}, int64);

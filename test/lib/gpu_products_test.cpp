@@ -34,10 +34,11 @@ Tensor product(std::int64_t rows, std::int64_t columns, std::int64_t depth, DTyp
   return sn::matmul(sn::empty({rows, depth}, dtype), sn::transpose(sn::empty({columns, depth}, dtype)));
 }
 
-bool has_library() { return way_of(product(512, 512, 512, float32)) == "library"; }
+bool has_library() { return plans_for("sm_90") && way_of(product(512, 512, 512, float32)) == "library"; }
 
 TEST_CASE("Hopper's tensor cores take narrow products with pointwise work, and short ones",
           "[gpu-products]") {
+  if (!plans_for("sm_90")) return;
   CHECK(only_kernel({sn::gelu(product(16'384, 4096, 1024))}, "sm_90").schedule.ends_with("multipliers 256"));
   CHECK(way_of(product(512, 512, 512, float16)) == "tiles");
   CHECK(way_of(product(4096, 50'257, 768)) == "tiles");
@@ -68,6 +69,7 @@ TEST_CASE("the library hands over rounded sums if nothing needs more", "[gpu-pro
 }
 
 TEST_CASE("integers, vectors and small matrices are ordinary reductions on a GPU", "[gpu-products]") {
+  if (!plans_for("sm_90")) return;
   CHECK(way_of(product(512, 512, 512, int32)) == "matmul");
   CHECK(way_of(product(4096, 1, 4096)) == "matmul");
   CHECK(way_of(product(32, 32, 32)) == "matmul");
@@ -75,6 +77,7 @@ TEST_CASE("integers, vectors and small matrices are ordinary reductions on a GPU
 }
 
 TEST_CASE("no factor is copied into many times the memory that it has", "[gpu-products]") {
+  if (!plans_for("sm_90")) return;
   const std::string target = GENERATE("sm_80", "sm_90");
   const DType dtype = GENERATE(DType::float32, DType::bfloat16);
   const auto temporaries = [&](const Tensor& a, const sn::Shape& b) {
@@ -91,7 +94,7 @@ TEST_CASE("no factor is copied into many times the memory that it has", "[gpu-pr
 TEST_CASE("the rows of a product are not just the axis that its result has innermost", "[gpu-products]") {
   const Tensor x = sn::empty({2, 2048, 512}, bfloat16), w = sn::empty({512, 512}, bfloat16);
   const Tensor result = sn::ascontiguousarray(sn::transpose(sn::matmul(x, w), {1, 0, 2}));
-  for (const std::string target : {"avx2", "sm_90"})
+  for (const std::string& target : targets())
     CHECK(only_kernel({result}, target).schedule.starts_with("parallel b=2 a=2048:"));
 }
 

@@ -29,7 +29,7 @@ Tensors optimiser_state(int arrangement, std::int64_t count, sn::Device device) 
 }
 
 TEST_CASE("AdamW is one kernel with no temporary", "[writes]") {
-  const std::string target = GENERATE(targets());
+  const std::string target = GENERATE(from_range(targets()));
   const int arrangement = GENERATE(0, 1, 2);
   CAPTURE(target, arrangement);
   constexpr std::int64_t count = 1 << 20;

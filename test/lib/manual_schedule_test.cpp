@@ -34,7 +34,7 @@ sn::Explanation explain_under(const Chooser& choose, const Tensors& outputs,
 }
 
 TEST_CASE("the text that explain prints gives the same code back", "[schedules]") {
-  const std::string target = GENERATE("interpreter", "sm_80", "sm_90");
+  const std::string target = GENERATE(from_range(targets({"interpreter", "sm_80", "sm_90"})));
   const auto size = GENERATE(bench::Size::small, bench::Size::large);
   for (const bench::Workload& workload :
        bench::workloads(target == "interpreter" ? sn::DeviceType::cpu : sn::DeviceType::cuda, size)) {
@@ -62,6 +62,7 @@ TEST_CASE("what a schedule leaves out has the obvious default", "[schedules]") {
       {"sm_90", "reduce: threads 64 lanes 4 cluster 2; streaming loads",
        "parallel a=100: grid 100; reduce b=1000: serial 2 cluster 2 threads 64 lanes 4; streaming loads"},
   }));
+  if (!plans_for(target)) return;
   const Tensor sums = sn::sum(sn::empty({100, 1000}), -1);
   CHECK(explain_under(always(given), {sums}, {.target = target}).kernels.front().schedule == whole);
 }
@@ -111,6 +112,7 @@ TEST_CASE("an illegal schedule is an error that quotes it and names the rule", "
            {"sm_80", "softmax", "reduce: threads 32 cluster 2", "a cluster has 2 blocks"},
            {"sm_90", "scan", "reduce: grid 2 threads 32 lanes 4; realigned", "a scan in chunks"},
        }) {
+    if (!plans_for(target)) continue;
     INFO(target << ", " << graph);
     CHECK_ERROR(explain_under(always(text), {graphs.at(graph)}, {.target = target}), ValueError,
                 '"' + text + '"', rule);
@@ -118,6 +120,7 @@ TEST_CASE("an illegal schedule is an error that quotes it and names the rule", "
 }
 
 TEST_CASE("many scans along a row that is read back fit in a GPU block's shared memory", "[schedules]") {
+  if (!plans_for("sm_90")) return;
   const std::int64_t length = GENERATE(8191, 131'072);
   Tensor x = sn::empty({4096, length}, float64);
   for (int k = 0; k < 8; ++k) x = cumsum(x, 1);
@@ -162,6 +165,7 @@ TEST_CASE("packed copies past the end of a row leave the next row alone", "[sche
 }
 
 TEST_CASE("packed rows may be realigned, each by its own shift", "[schedules]") {
+  if (!plans_for("sm_90")) return;
   Random random;
   const Expr product =
       random.integers(float32, {37, 16}, 1, 9) * random.integers(float32, {37, 16}, 1, 9, Layout::transposed);

@@ -223,7 +223,7 @@ TEST_CASE("only pointwise work on its result joins a product", "[matmul]") {
   const Tensor x = sn::empty({600, 512}, dtype), w = sn::empty({512, 512}, dtype),
                bias = sn::empty({512}, dtype);
   const auto layer = [&](const Tensor& in) { return sn::gelu(sn::matmul(in, w) + bias); };
-  for (const std::string target : {"avx2", dtype == DType::bfloat16 ? "sm_90" : "avx512"}) {
+  for (const std::string& target : targets({"avx2", dtype == DType::bfloat16 ? "sm_90" : "avx512"})) {
     CHECK(kernel_count({layer(x) + x}, target) == 1);
     CHECK(kernel_count({layer(layer(x))}, target) == 2);
     CHECK(kernel_count({sn::matmul(x, w), layer(x)}, target) == 1);
@@ -301,7 +301,7 @@ TEST_CASE("panels that do not suit a kernel are refused", "[matmul]") {
   const Tensor square = sn::empty({100, 100}), product = sn::matmul(square, square);
   const std::string good = "parallel a: panel 6; parallel b: lanes 4 panel 16; reduce c: panel 64";
   CHECK(plan(product, good).kernels.size() == 1);
-  CHECK_ERROR(plan(product, good, "sm_90"), ValueError, "CPU");
+  if (plans_for("sm_90")) CHECK_ERROR(plan(product, good, "sm_90"), ValueError, "CPU");
   CHECK_ERROR(plan(product, good + " unroll 2"), ValueError, "unrolled");
   CHECK_ERROR(plan(product, good + "; prefetch 4"), ValueError, "prefetch");
   CHECK_ERROR(plan(product, "parallel a; parallel b: lanes 4 panel 16; reduce c: panel 64"), ValueError,

@@ -24,7 +24,7 @@ std::int64_t reads_of(const Tensor& x, const Tensors& outputs, const std::string
 }
 
 TEST_CASE("rows and columns are reduced in one pass", "[passes]") {
-  const std::string target = GENERATE(targets());
+  const std::string target = GENERATE(from_range(targets()));
   const Tensor x = sn::empty({20'000, 1024});
   const Tensor centred = x - mean(x, 1, sn::keepdims);
   for (const Tensors& outputs : {Tensors{sum(x, 1), sum(x, 0)}, Tensors{max(x, 0), softmax(x)},
@@ -100,7 +100,7 @@ TEST_CASE("weights are updated once, after the last row, though no total is used
 
 TEST_CASE("rows too long for the chip are read twice, and once if nothing is written along them",
           "[passes]") {
-  const std::string target = GENERATE(targets());
+  const std::string target = GENERATE(from_range(targets()));
   const Tensor x = sn::empty({3, 1 << 20}), top = max(x, 1, sn::keepdims);
   CHECK(reads_of(x, {softmax(x)}, target) == 2);
   CHECK(reads_of(x, {log_softmax(x)}, target) == 2);
@@ -152,11 +152,12 @@ TEST_CASE("rows that no vector fits are folded into wider ones", "[passes]") {
   const auto [shape, axes] = GENERATE(table<Ints, Ints>({{{1'400'003, 3}, {0}}, {{20'011, 16, 14}, {0, 2}}}));
   const Expr x = Random().integers(int8, shape, -9, 9);
   const Exprs outputs{reduce("sum", x, axes), reduce("argmax", x, axes)};
+  check_fast(outputs);
+  if (!plans_for("sm_90")) return;
   const sn::Explanation plan = sn::explain(build(outputs, sn::Device::cpu()), {.target = "sm_90"});
   CHECK(std::ranges::any_of(plan.kernels, [](const sn::KernelReport& kernel) {
     return !kernel.cuts.empty() && kernel.cuts.back().starts_with("no vector fits");
   }));
-  check_fast(outputs);
 }
 
 }  // namespace

@@ -49,7 +49,7 @@ void check_proved(const Expr& indices, bool direct = false) {
   const auto size = static_cast<std::int64_t>(needed_size(indices));
   INFO(indices.recipe().text << " into " << size);
   const Tensor i = build({indices}, sn::Device::cpu())[0];
-  for (const char* target : {"avx2", "sm_90"}) {
+  for (const std::string& target : targets()) {
     const sn::IndexReport report = report_for(taken(size, i), size, target);
     CHECK(report.wraps == any_negative(indices));
     CHECK_FALSE(report.checked);
@@ -75,9 +75,11 @@ TEST_CASE("an index of which nothing is known is wrapped and checked", "[ranges]
   const Tensor x = sn::empty({50, 60});
   const Tensor i = sn::empty({9}, int64);
   using Reports = std::vector<sn::IndexReport>;
-  CHECK(only_kernel({sn::take(x, i, 1)}, "avx2").indices == Reports{{"take", 60, true, true}});
-  CHECK(only_kernel({sn::index(x, {i % 50, sn::astype(i, uint32)})}, "sm_90").indices ==
-        Reports{{"index", 50, false, false}, {"index", 60, false, true}});
+  for (const std::string& target : targets()) {
+    CHECK(only_kernel({sn::take(x, i, 1)}, target).indices == Reports{{"take", 60, true, true}});
+    CHECK(only_kernel({sn::index(x, {i % 50, sn::astype(i, uint32)})}, target).indices ==
+          Reports{{"index", 50, false, false}, {"index", 60, false, true}});
+  }
   CHECK(report_for(sn::index_add(x, i, 1), 50) == sn::IndexReport{"index_add", 50, true, true});
   CHECK(report_for(sn::index_add(x, i % 50, 1), 50) == sn::IndexReport{"index_add", 50, false, false});
 }

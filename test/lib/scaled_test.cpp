@@ -283,7 +283,7 @@ TEST_CASE("a scaled tensor is a parameter and a result of jit", "[scaled]") {
 }
 
 TEST_CASE("quantising and dequantising fuse", "[scaled]") {
-  const std::string target = GENERATE(targets());
+  const std::string target = GENERATE(from_range(targets()));
   const ScaledFormat format = GENERATE(formats());
   CAPTURE(target, format);
   const Tensor input = sn::empty({2048, 1024}, sn::DType::bfloat16), x = sn::silu(input);

@@ -142,7 +142,7 @@ TEST_CASE("scans among reductions and views", "[scans]") {
 }
 
 TEST_CASE("a scan fuses on both sides", "[scans]") {
-  const std::string target = GENERATE(targets());
+  const std::string target = GENERATE(from_range(targets()));
   const int axis = GENERATE(0, 1);
   CAPTURE(target, axis);
   const Tensor x = axis == 0 ? sn::empty({256, 65'536}) : sn::empty({4096, 4096});
@@ -155,7 +155,7 @@ TEST_CASE("a scan fuses on both sides", "[scans]") {
 }
 
 TEST_CASE("one very long scan is cut into chunks", "[scans]") {
-  const std::string target = GENERATE(targets());
+  const std::string target = GENERATE(from_range(targets()));
   const Tensor x = sn::empty({1 << 24});
   const sn::Explanation plan = sn::explain(sn::cumsum(x * 2) + 1, {.target = target});
   INFO(plan);

@@ -213,7 +213,7 @@ TEST_CASE("on a CPU a scatter has the same bits for any number of threads", "[sc
 
 TEST_CASE("a scatter computes its indices and values, and a chain of them copies the base once",
           "[scatter]") {
-  const std::string target = GENERATE(targets());
+  const std::string target = GENERATE(from_range(targets()));
   const Tensor base = sn::empty({4096, 128});
   const Tensor x = sn::empty({1024, 128});
   const Tensor ids = sn::empty({1024}, int64);

@@ -14,6 +14,7 @@ using sn::Tensor;
 template <class Make>
 void check_form(const std::string& words, DType dtype, const Ints& shape, Make make,
                 Layout layout = Layout::dense) {
+  if (!plans_for("sm_90")) return;
   CAPTURE(words, dtype, shape);
   const sn::Explanation plan = sn::explain(make(sn::empty(shape, dtype)), {.target = "sm_90"});
   INFO(plan);
@@ -62,6 +63,7 @@ TEST_CASE("transposes with a short or an odd side pass through shared memory", "
 }
 
 TEST_CASE("a block transposes many tiny matrices, not one", "[tiles]") {
+  if (!plans_for("sm_90")) return;
   const std::int64_t side = GENERATE(2, 3, 8);
   const Tensor batch = sn::empty({1 << 18, side, side});
   CHECK(only_kernel({in_rows(transpose(batch, {0, 2, 1}))}, "sm_90").schedule.find("staged") ==
@@ -84,6 +86,7 @@ TEST_CASE("a stencil's threads take several rows", "[tiles]") {
 }
 
 TEST_CASE("no vector is loaded that would reach past the end of its array", "[tiles]") {
+  if (!plans_for("sm_90")) return;
   const Tensor x = sn::empty({1003});
   // The last row that is taken ends with x, three elements into a vector.
   const Tensor rows =
@@ -136,9 +139,10 @@ TEST_CASE("a small target is updated in shared memory", "[tiles]") {
   const Expr bins = random.integers(dtype, {37}, -5, 5), values = random.integers(dtype, {100'003}, -9, 9);
   const Expr counted =
       index_put(bins, {random.integers(int64, {100'003}, -30, -2)}, values, {.combine = combine});
+  check({counted});
+  if (!plans_for("sm_90")) return;
   const sn::Explanation plan = sn::explain(build({counted}, sn::Device::cpu()), {.target = "sm_90"});
   CHECK(plan.kernels.back().schedule.find("staged") != std::string::npos);
-  check({counted});
 }
 
 }  // namespace

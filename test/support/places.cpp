@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <iostream>
 #include <stdexcept>
+#include <string_view>
 
 #include "test/support/catch.hpp"
 
@@ -18,6 +19,18 @@ const char* requested_places() { return std::getenv("SINTER_TEST_PLACES"); }  //
 bool is_wanted(const std::string& name) {
   if (requested_places() == nullptr) return name != "interpreter";
   return ("," + std::string(requested_places()) + ",").find("," + name + ",") != std::string::npos;
+}
+
+bool has_cuda_back_end() {
+  try {
+    sn::explain(sn::empty({1}) + 1, {.target = "sm_90"});
+    return true;
+  } catch (const sn::DeviceError& error) {
+    if (std::string_view(error.what()).find("built without its CUDA back end") == std::string_view::npos)
+      throw;
+    std::cout << "SKIPPED plans for GPUs: this build has no CUDA back end\n";
+    return false;
+  }
 }
 
 bool has_nvrtc() {
@@ -65,6 +78,12 @@ const Place* best_cpu() {
 const std::vector<Place>& places() {
   static const std::vector<Place> found = find_places();
   return found;
+}
+
+bool plans_for(const std::string& target) {
+  if (!target.starts_with("sm_")) return true;
+  static const bool has_cuda = has_cuda_back_end();
+  return has_cuda;
 }
 
 bool compiles_for_absent_gpu() {

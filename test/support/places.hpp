@@ -27,6 +27,9 @@ using Body = std::function<void(const Place&)>;
 // The first call prints a line for each place that is absent.
 const std::vector<Place>& places();
 
+// False only for a GPU's target in a build without CUDA, which the first such call prints.
+bool plans_for(const std::string& target);
+
 // Whether graphs meant for a GPU can be compiled here although they cannot run.
 bool compiles_for_absent_gpu();
 

@@ -5,7 +5,11 @@
 
 namespace test {
 
-inline auto targets() { return Catch::Generators::values<std::string>({"avx2", "sm_90"}); }
+// Those of the names that this build plans for.
+inline std::vector<std::string> targets(std::vector<std::string> names = {"avx2", "sm_90"}) {
+  std::erase_if(names, std::not_fn(plans_for));
+  return names;
+}
 
 inline std::size_t kernel_count(const Tensors& outputs, const std::string& target) {
   return sn::explain(outputs, {.target = target}).kernels.size();
