@@ -1,6 +1,5 @@
 """What the PyTorch benchmarks share: the contenders, a fair process for them, the clock and the check."""
 
-import ctypes
 import functools
 import os
 import tempfile
@@ -9,6 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
+from heap import reuse_freed_memory
 from torch.utils._pytree import tree_leaves
 from turns import Timer, in_turns
 
@@ -18,14 +18,6 @@ CONTENDERS: dict[str, dict[str, str] | None] = {
     "tuned": {"backend": "inductor", "mode": "max-autotune-no-cudagraphs"},
     "sinter": {"backend": "sinter"},
 }
-
-
-def reuse_freed_memory() -> None:
-    """Unless glibc keeps it, page faults in each result take longer than the work."""
-    trim_threshold, mmap_max, arena_max = -1, -4, -8  # from malloc.h
-    for parameter, value in {trim_threshold: -1, mmap_max: 0, arena_max: 1}.items():
-        if not ctypes.CDLL(None).mallopt(parameter, value):
-            raise RuntimeError(f"malloc refuses the setting {parameter}")
 
 
 def use_every_core() -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import torch
 import xla
-from method import compiled, require_agreement, reuse_freed_memory, seconds, timer, use_every_core
+from method import compiled, require_agreement, seconds, timer, use_every_core
 from suite import Input, model_dtype, workloads
 from torch import Tensor
 from torch._inductor.cpu_vec_isa import pick_vec_isa
@@ -82,7 +82,6 @@ def _xla(function: Callable[..., Any], tensors: list[Tensor], wanted: Any, devic
 
 
 def peer_timers(device: str, size: str, name: str, peers: list[str]) -> dict[str, Timer]:
-    reuse_freed_memory()
     use_every_core()
     if device == "cpu" and not pick_vec_isa():
         raise RuntimeError("Inductor has found no vector instructions that work, and would be unfairly slow")
@@ -104,7 +103,6 @@ def peer_timers(device: str, size: str, name: str, peers: list[str]) -> dict[str
 
 def matmul_timer(shape: str, layout: str) -> Timer:
     """torch.matmul of a plain product on the CPU, given as in bench/sweep/products.hpp."""
-    reuse_freed_memory()
     use_every_core()
     batch, rows, columns, depth = map(int, shape.split("x"))
 

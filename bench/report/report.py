@@ -10,6 +10,7 @@ from pathlib import Path
 import page
 import parts
 from figures import DEVICES, FOLDER, PARTS, Figures, load, save
+from heap import reuse_freed_memory
 from native import Program
 
 STEPS = ["compile", *PARTS, "draw"]
@@ -50,6 +51,7 @@ def main() -> None:
     )
     options = parser.parse_args()
 
+    reuse_freed_memory()
     os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(build / "inductor-cache"))
     os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # There is a process for each core already.
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
