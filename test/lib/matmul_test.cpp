@@ -218,6 +218,13 @@ TEST_CASE("a product is stored in the layout that is asked of it", "[matmul]") {
   });
 }
 
+TEST_CASE("a sum of products that underflow is a zero", "[matmul]") {
+  const auto filled = [](Real value) {
+    return input(float32, {40, 40}, [=](std::int64_t) { return value; });
+  };
+  check({matmul(filled(0x1p-100L), filled(-0x1p-100L))});
+}
+
 TEST_CASE("only pointwise work on its result joins a product", "[matmul]") {
   const DType dtype = GENERATE(DType::float32, DType::bfloat16);
   const Tensor x = sn::empty({600, 512}, dtype), w = sn::empty({512, 512}, dtype),

@@ -31,8 +31,9 @@ void Sum::add(const Range& x) {
   ++count_;
   total_ = {total_.low + x.low, total_.high + x.high};
   if (std::isfinite(x.low)) magnitude_ += std::max(-x.low, x.high);
-  // A product that has overflowed may be added as it was before.
+  // A product that has overflowed may be added as it was before, and so may one that has underflowed.
   if (x.rounded && (std::isinf(x.low) || std::isinf(x.high))) magnitude_ = inf;
+  if (x.rounded && x.low == 0 && std::signbit(x.low) && total_.low == 0) total_.low = -0.0L;
   while (unit_ != 0 && !is_exact_multiple(x, unit_)) unit_ = unit_ == 1 ? 0x1p-6L : 0;
 }
 
