@@ -135,7 +135,7 @@ class Backend {
   virtual const Target* find_target(const std::string& name) = 0;
 
   // Neither of these starts a device that is not in use.
-  virtual void limit_pools(std::int64_t bytes) = 0;
+  virtual void limit_pools(std::optional<std::int64_t> bytes) = 0;
   virtual void empty_pools() = 0;
 };
 

@@ -16,6 +16,11 @@ namespace {
 constinit std::mutex limits_mutex;
 constinit CacheLimits limits_in_force;
 
+void check_limit(std::string_view name, std::int64_t limit) {
+  if (limit < 0)
+    throw ValueError(fmt::format("set_cache_limits: {} may not be negative, but it is {}", name, limit));
+}
+
 }  // namespace
 
 Stats stats() {
@@ -33,11 +38,10 @@ CacheLimits cache_limits() {
 }
 
 void set_cache_limits(const CacheLimits& limits) {
-  if (limits.kernels < 0 || limits.plans < 0 || limits.pooled_bytes < 0 || limits.disk_bytes < 0)
-    throw ValueError(
-        fmt::format("set_cache_limits: no limit may be negative, but they are {} kernels, {} plans, {} "
-                    "pooled bytes and {} bytes on disk",
-                    limits.kernels, limits.plans, limits.pooled_bytes, limits.disk_bytes));
+  check_limit("kernels", limits.kernels);
+  check_limit("plans", limits.plans);
+  if (limits.pooled_bytes) check_limit("pooled_bytes", *limits.pooled_bytes);
+  check_limit("disk_bytes", limits.disk_bytes);
   {
     const std::scoped_lock lock(limits_mutex);
     limits_in_force = limits;

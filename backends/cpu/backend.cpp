@@ -42,7 +42,9 @@ class Backend final : public runtime::Backend {
     return nullptr;
   }
 
-  void limit_pools(std::int64_t bytes) override { pool_.set_limit(bytes); }
+  void limit_pools(std::optional<std::int64_t> bytes) override {
+    pool_.set_limit(bytes.value_or(Pool::default_limit));
+  }
   void empty_pools() override { pool_.empty(); }
 
  private:

@@ -17,6 +17,9 @@ inline constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
 // A pool must outlive its allocations.
 class Pool {
  public:
+  // Not a share of the machine's memory, of which a container may have little.
+  static constexpr std::int64_t default_limit = std::int64_t{2} << 30;
+
   Pool() = default;
   Pool(const Pool&) = delete;
   Pool& operator=(const Pool&) = delete;
@@ -42,7 +45,7 @@ class Pool {
   mutable std::mutex mutex_;
   std::map<std::size_t, std::deque<IdleBlock>> idle_;  // by size, and then oldest first
   std::size_t idle_bytes_ = 0;
-  std::size_t limit_ = CacheLimits{}.pooled_bytes;
+  std::size_t limit_ = default_limit;
   std::uint64_t clock_ = 0;
 };
 

@@ -117,7 +117,7 @@ class Backend final : public runtime::Backend {
     return architecture ? &target_for(*architecture) : nullptr;
   }
 
-  void limit_pools(std::int64_t bytes) override {
+  void limit_pools(std::optional<std::int64_t> bytes) override {
     const std::scoped_lock lock(mutex_);
     pool_limit_ = bytes;
     for (auto& [ordinal, gpu] : gpus_) gpu.limit_pool(bytes);
@@ -150,7 +150,7 @@ class Backend final : public runtime::Backend {
   std::mutex mutex_;
   std::map<int, Target> targets_;
   std::map<int, Gpu> gpus_;
-  std::int64_t pool_limit_ = CacheLimits{}.pooled_bytes;
+  std::optional<std::int64_t> pool_limit_;
 };
 
 }  // namespace

@@ -60,7 +60,7 @@ void require_driver_support(int generation) {
                   version / 1000, generation));
 }
 
-Gpu::Gpu(const GpuInfo& info, std::int64_t pool_limit)
+Gpu::Gpu(const GpuInfo& info, std::optional<std::int64_t> pool_limit)
     : info_(info),
       context_(info.device, info.ordinal),
       pool_(std::make_shared<Pool>(context_, info.ordinal, info.memory_bytes, pool_limit)) {
@@ -136,7 +136,7 @@ void Gpu::clear_recyclers() {
   for (const std::shared_ptr<Stream>& stream : unfinished_streams()) stream->recycler().clear();
 }
 
-void Gpu::limit_pool(std::int64_t bytes) {
+void Gpu::limit_pool(std::optional<std::int64_t> bytes) {
   clear_recyclers();
   pool_->set_limit(bytes);
 }

@@ -34,7 +34,7 @@ void require_driver_support(int generation);
 // Lives as long as the process.
 class Gpu {
  public:
-  Gpu(const GpuInfo& info, std::int64_t pool_limit);
+  Gpu(const GpuInfo& info, std::optional<std::int64_t> pool_limit);
 
   const GpuInfo& info() const { return info_; }
   const PrimaryContext& context() const { return context_; }
@@ -58,7 +58,7 @@ class Gpu {
   // Unloading may wait for the GPU, so warm calls never do this. It needs a Scope.
   void unload_retired() { module_reaper_.sweep(); }
 
-  void limit_pool(std::int64_t bytes);
+  void limit_pool(std::optional<std::int64_t> bytes);
   // Waits for queued work, and gives back to the driver all that is no longer in use.
   void release_unused();
 

@@ -1,11 +1,11 @@
 #include "backends/cuda/pool.hpp"
 
-#include <algorithm>
 #include <utility>
 
 namespace sinter::cuda {
 
-Pool::Pool(const PrimaryContext& context, int ordinal, std::size_t capacity, std::int64_t limit)
+Pool::Pool(const PrimaryContext& context, int ordinal, std::size_t capacity,
+           std::optional<std::int64_t> limit)
     : context_(context), capacity_(capacity) {
   const PrimaryContext::Scope scope(context_);
   CUmemPoolProps properties{};
@@ -35,10 +35,10 @@ void Pool::deallocate(void* memory, std::int64_t bytes, Device /*device*/, CUstr
   count_in_use(-bytes);
 }
 
-void Pool::set_limit(std::int64_t bytes) {
+void Pool::set_limit(std::optional<std::int64_t> bytes) {
   const PrimaryContext::Scope scope(context_);
   const std::scoped_lock lock(mutex_);
-  limit_ = std::max<std::int64_t>(bytes, 0);
+  limit_ = bytes.value_or(capacity_ / 8);
   set_release_threshold();
   driver().cuMemPoolTrimTo(pool_, release_threshold_);
 }

@@ -8,19 +8,20 @@
 #include <atomic>
 #include <cstdint>
 #include <mutex>
+#include <optional>
 
 namespace sinter::cuda {
 
 // Lives as long as the process.
 class Pool final : public Allocator {
  public:
-  Pool(const PrimaryContext& context, int ordinal, std::size_t capacity, std::int64_t limit);
+  Pool(const PrimaryContext& context, int ordinal, std::size_t capacity, std::optional<std::int64_t> limit);
 
   void* allocate(std::int64_t bytes, Device device, CUstream stream) override;
   void deallocate(void* memory, std::int64_t bytes, Device device, CUstream stream) noexcept override;
 
-  // Bounds the freed memory that is kept for reuse.
-  void set_limit(std::int64_t bytes);
+  // Bounds the freed memory that is kept for reuse, by default to an eighth of the capacity.
+  void set_limit(std::optional<std::int64_t> bytes);
   std::int64_t limit() const { return static_cast<std::int64_t>(limit_.load()); }
   // Gives back to the driver all that is known to be out of use. It needs a Scope.
   void empty();

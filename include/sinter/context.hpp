@@ -160,8 +160,9 @@ struct CacheLimits {
   std::int64_t kernels = 2048;
   /// For lazy evaluation as a whole, and again for each `jit` function.
   std::int64_t plans = 1024;
-  /// Freed memory that each device keeps for reuse.
-  std::int64_t pooled_bytes = std::int64_t{2} << 30;
+  /// Freed memory that each device keeps for reuse. If unset, the CPU keeps 2 GiB, and a GPU an eighth of its
+  /// memory.
+  std::optional<std::int64_t> pooled_bytes = {};
   /// For each cache folder.
   std::int64_t disk_bytes = std::int64_t{1} << 30;
 };

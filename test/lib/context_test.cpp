@@ -227,6 +227,7 @@ TEST_CASE("the host's floating-point mode is left alone and changes no result", 
 TEST_CASE("a cache folder's name and bound are checked", "[context]") {
   CHECK_THROWS_AS(sn::Context({.cache_dir = std::string("a\0b", 3)}), sn::ValueError);
   CHECK_THROWS_AS(sn::set_cache_limits({.disk_bytes = -1}), sn::ValueError);
+  CHECK_THROWS_AS(sn::set_cache_limits({.pooled_bytes = -1}), sn::ValueError);
 }
 
 }  // namespace

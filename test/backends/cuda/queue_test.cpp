@@ -1,6 +1,7 @@
 // Memory, launches and faults on a real GPU.
 #include "backends/cuda/backend.hpp"
 #include "backends/cuda/driver.hpp"
+#include "backends/cuda/gpu.hpp"
 #include "test/backends/cuda/trial.hpp"
 #include "test/support/catch.hpp"
 
@@ -89,8 +90,17 @@ TEST_CASE("cuda: freed memory is reused, and running out is an error", "[cuda]")
   const auto counter = make_counter(*queue);
   backend().limit_pools(0);
   backend().empty_pools();
-  backend().limit_pools(CacheLimits{}.pooled_bytes);
+  backend().limit_pools(std::nullopt);
   CHECK(read_counter(*queue, counter) == 0);
+}
+
+TEST_CASE("cuda: a pool keeps an eighth of the memory, unless it is told otherwise", "[cuda]") {
+  if (!open_gpu()) return;
+  const PrimaryContext context(find_gpu(0).device, 0);
+  Pool pool(context, 0, std::size_t{80} << 30, std::nullopt);
+  CHECK(pool.limit() == std::int64_t{10} << 30);
+  pool.set_limit(1 << 20);
+  CHECK(pool.limit() == 1 << 20);
 }
 
 TEST_CASE("cuda: a kernel, its queue and its memory may go while it runs", "[cuda]") {
