@@ -75,6 +75,9 @@ struct Schedule {
   // memory, so that columns are read in memory order. It takes one pass, one thread, and no parallel
   // unrolling.
   bool columns_inside = false;
+  // Blocks finish one tile of the last parallel dimension before they start on the next, so that only a strip
+  // of a scatter's target is in use at a time.
+  bool columns_outside = false;
   // What a block reaches of an array passes through shared memory, where that has the shape of a Run. For a
   // scatter, the target does.
   bool staged = false;

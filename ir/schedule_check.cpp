@@ -59,6 +59,8 @@ class Checker {
     threads();
     code();
     require(schedule_.multipliers == 0 || schedule_.stages > 0, "multipliers need stages");
+    require(!schedule_.columns_outside || (schedule_.parallel.size() > 1 && schedule_.reduced.empty()),
+            "columns outside needs several parallel dimensions, and no reduced one");
     if (schedule_.takes_matrices()) matrices();
     if (schedule_.library) return library();
     if (schedule_.stages > 0) tensor_cores();

@@ -41,6 +41,7 @@ constexpr auto dimension_fields = std::to_array<Field<Dimension>>({
 constexpr auto schedule_fields = std::to_array<Field<Schedule>>({
     {"keep rows", &Schedule::keep_rows},
     {"columns inside", &Schedule::columns_inside},
+    {"columns outside", &Schedule::columns_outside},
     {"staged", &Schedule::staged},
     {"stages", &Schedule::stages, 16},
     {"multipliers", &Schedule::multipliers, 1024},

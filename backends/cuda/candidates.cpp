@@ -34,7 +34,8 @@ void vary_loops(ir::Variations& variations) {
     variations.scale(factor);
   variations.scale_serial();
   variations.swap_sides();
-  for (const auto flag : {&Schedule::staged, &Schedule::streaming, &Schedule::streaming_loads})
+  for (const auto flag :
+       {&Schedule::staged, &Schedule::streaming, &Schedule::streaming_loads, &Schedule::columns_outside})
     variations.toggle(flag);
 }
 

@@ -39,6 +39,7 @@ void Nest::assign_blocks() {
   if (schedule_.chunks() > 1 || parallel.empty())
     for (Level& level : reduced) order.push_back(&level);
   for (Level& level : parallel) order.push_back(&level);
+  if (schedule_.columns_outside) std::ranges::rotate(order, order.end() - 1);
 
   std::vector<std::int64_t> grids;
   for (const Level* level : order)

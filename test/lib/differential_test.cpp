@@ -36,13 +36,13 @@ class Coverage {
   void require_all() const {
     if (programs_ < 3000) return;
     std::vector<std::string_view> wanted{
-        "where",     "clip",          "astype",        "bitcast",        "arange",   "reshape",
-        "transpose", "broadcast_to",  "slice",         "flip",           "concat",   "stack",
-        "tile",      "pad",           "softmax",       "log_softmax",    "rms_norm", "layer_norm",
-        "matmul",    "scaled_matmul", "float8_e4m3fn", "float8_e5m2",    "take",     "take_along_axis",
-        "index",     "index_add",     "index_put",     "put_along_axis", "assign",   "grid",
-        "serial",    "unroll",        "lanes",         "packed",         "any",      "peeled",
-        "scalar",    "streaming",     "loads",         "prefetch",       "realigned"};
+        "where",     "clip",          "astype",        "bitcast",        "arange",    "reshape",
+        "transpose", "broadcast_to",  "slice",         "flip",           "concat",    "stack",
+        "tile",      "pad",           "softmax",       "log_softmax",    "rms_norm",  "layer_norm",
+        "matmul",    "scaled_matmul", "float8_e4m3fn", "float8_e5m2",    "take",      "take_along_axis",
+        "index",     "index_add",     "index_put",     "put_along_axis", "assign",    "grid",
+        "serial",    "unroll",        "lanes",         "packed",         "any",       "peeled",
+        "scalar",    "streaming",     "loads",         "prefetch",       "realigned", "outside"};
     const auto want = [&](const auto& names) { wanted.insert(wanted.end(), names.begin(), names.end()); };
     for (const auto& names : {operator_names(1), operator_names(2), reduction_names(float32)}) want(names);
     want(scan_names);

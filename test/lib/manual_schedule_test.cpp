@@ -95,6 +95,7 @@ TEST_CASE("an illegal schedule is an error that quotes it and names the rule", "
            {"avx2", "map", "reduce: lanes 8", "no axis is left"},
            {"avx2", "map", "tail long", "masked, peeled, scalar"},
            {"avx2", "map", "owners 2", "only a scatter"},
+           {"avx2", "map", "columns outside", "several parallel dimensions"},
            {"avx2", "sum", "parallel a b", "axis b is reduced"},
            {"avx2", "sum", "parallel a; parallel a", "a is in 2"},
            {"avx2", "sum", "parallel: lanes 2; reduce: lanes 2", "only one dimension has lanes"},

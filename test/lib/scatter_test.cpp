@@ -185,6 +185,33 @@ TEST_CASE("single elements of a large target", "[scatter]") {
   check_each_combine({300'001}, Random().indices({400'003}, 300'001), 0);
 }
 
+TEST_CASE("a target that fits no cache is updated in strips", "[scatter]") {
+  using Case = std::tuple<std::int64_t, std::int64_t, DType>;
+  const auto [rows, columns, dtype] =
+      GENERATE(Case{70'001, 128, float32}, Case{30'011, 301, float32}, Case{140'003, 64, int32});
+  CAPTURE(rows, columns, dtype);
+  // No count of rows is a multiple of 3, so each row is updated twice: as number i, and as number i + rows.
+  const auto wrong_elements = [&](sn::Device device) {
+    const auto column = [&](std::int64_t count) {
+      return sn::reshape(sn::arange(count, int64, device), {count, 1});
+    };
+    const Tensor i = column(2 * rows), own = column(rows), j = sn::arange(columns, int64, device);
+    const Tensor values = sn::astype(i + j, dtype), indices = sn::reshape(i * 3 % rows, {-1});
+    sn::eval(values, indices);
+    const Tensor sums = sn::index_add(sn::ones({rows, columns}, dtype, device), indices, values);
+    return sn::sum(sn::take(sums, sn::slice(indices, 0, 0, rows), 0) != 2 * (own + j) + rows + 1);
+  };
+  on_each_fast_device(
+      [&](const Place& place) { CHECK(values_of(wrong_elements(place.device)) == Values{0}); });
+  for (const std::string& target : targets({"sm_90"})) {
+    const auto in_strips = [](const sn::KernelReport& kernel) {
+      return kernel.schedule.find("columns outside") != std::string::npos;
+    };
+    CHECK(std::ranges::any_of(sn::explain(wrong_elements(sn::Device::cpu()), {.target = target}).kernels,
+                              in_strips));
+  }
+}
+
 TEST_CASE("an element that gets no update keeps its bits", "[scatter]") {
   const std::int64_t count = GENERATE(5, 1 << 21);
   on_each_fast_device([&](const Place& place) {

@@ -35,6 +35,7 @@ class RandomSchedules {
     text += pick<std::string>({"", "tail peeled;", "tail scalar;"});
     for (const char* flag : {"streaming;", "streaming loads;"}) text += one_in(4) ? flag : "";
     if (!for_gpu_ && one_in(4)) text += "realigned;";
+    if (axes[1].empty() && one_in(4)) text += "columns outside;";
     if (!axes[1].empty() && one_in(2)) {
       text += for_gpu_ ? "realigned;"
               : lanes_reduce

@@ -1,5 +1,6 @@
 // Kernels whose points can run in any order: maps, transposes, stencils, and scatters by atomic operations.
 #include "backends/cuda/heuristics/draft.hpp"
+#include "ir/collisions.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -12,6 +13,7 @@ constexpr std::int64_t max_staged_side = 128;
 // A sector that two blocks share is slow to write, so misaligned stores come in stretches of this length. A
 // transpose of 65729 x 1021 in bfloat16 took 123 us so, and 160 us with a quarter of it.
 constexpr std::int64_t long_stretch_bytes = 512;
+constexpr int line_bytes = 128;  // of L2
 
 // Only a float32 addition has an atomic form for vectors. For the others, neighbours in a row of the target
 // go to neighbouring threads.
@@ -39,6 +41,39 @@ void all_as_one(Draft& draft) {
     all.unroll = draft.unroll_for(all.width, 32, 8);
   if (all.extent % all.width != 0) draft.schedule.tail = ir::Tail::peeled;
   draft.schedule.parallel = {all};
+}
+
+// An update of a target that does not stay in L2 moves three times its bytes, but a strip of the target may
+// stay. On an H200, adding 2^18 rows of 1024 to 50,257 took 0.62 ms so, and 0.96 ms row by row.
+bool by_strips(Draft& draft) {
+  const ir::Kernel& kernel = draft.kernel;
+  const ir::Store& store = kernel.stores.front();
+  const int inner = draft.parallel.back(), bytes = ir::bytes_of(kernel.buffers[store.buffer].dtype);
+  const auto is_in_rows = [&](const Traffic& access) {
+    return access.stride(inner) == 1 || (access.axes & ir::bit(inner)) == 0;
+  };
+  const auto other_axes = std::vector(draft.parallel.begin(), draft.parallel.end() - 1);
+  if (other_axes.empty() || !std::ranges::all_of(draft.traffic, is_in_rows) ||
+      store.index.coefficient(inner) != 1)
+    return false;
+
+  Dimension rows = dimension_of(kernel, other_axes), columns = dimension_of(kernel, {inner});
+  const std::int64_t target_rows = reachable_elements(kernel) / columns.extent,
+                     row_bytes = columns.extent * bytes;
+  const int strip_bytes =
+      target_rows * 2 * line_bytes <= streamed_bytes * 3 / 4 ? 2 * line_bytes : line_bytes;
+  const bool wastes_little = row_bytes % line_bytes == 0 || row_bytes > 8 * line_bytes;
+  if (target_rows * row_bytes <= streamed_bytes || target_rows * strip_bytes > 2 * streamed_bytes ||
+      rows.extent < target_rows || row_bytes <= strip_bytes || !wastes_little)
+    return false;
+
+  columns.width =
+      updates_rows_by_element(draft) ? 1 : std::min(draft.vector_width({inner}), access_bytes / bytes);
+  columns.threads = strip_bytes / bytes / columns.width;
+  rows.threads = block_threads / columns.threads;
+  rows.unroll = draft.unroll_for(columns.width, 32, 8);
+  draft.schedule.parallel = {rows, columns};
+  return draft.schedule.columns_outside = true;
 }
 
 // Each thread transposes a small square in its registers, so that both sides are accessed in whole sectors.
@@ -156,7 +191,7 @@ void schedule_pointwise(Draft& draft) {
   if (across && by_staging(draft, *across)) return;
   if (across && std::min(draft.extent(*across), draft.extent(inner)) >= 16) {
     if (!by_staged_squares(draft, *across)) by_squares(draft, *across);
-  } else if (draft.schedule.atomic || !by_marching(draft)) {
+  } else if (!(draft.schedule.atomic ? by_strips(draft) : by_marching(draft))) {
     all_as_one(draft);
   }
   draft.schedule.parallel.front().may_change = true;
