@@ -12,27 +12,33 @@ namespace {
 
 namespace sn = sinter;
 
-struct Cost {
-  double seconds;
-  double temporary_bytes;
-  double argument_bytes;
-};
+struct Subject {
+  Subject(const bench::Workload& workload, sn::Device device)
+      : function(workload.function), arguments(bench::random_arguments(workload.inputs, device)) {}
 
-Cost cost_of(const bench::Workload& workload, sn::Device device) {
-  const bench::Tensors arguments = bench::random_arguments(workload.inputs, device);
-  const sn::Function<bench::Tensors(const bench::Tensors&)> function = workload.function;
-  const int calls = device == sn::Device::cpu() ? 1 : 5;
-  std::array<double, 7> times{};
-  for (double& time : times) {
+  double seconds_per_call(int calls) const {
     const auto start = std::chrono::steady_clock::now();
     for (int k = 0; k < calls; ++k) function(arguments);
     sn::synchronize();
-    time = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / calls;
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / calls;
   }
-  std::ranges::sort(times);
-  double bytes = 0;
-  for (const sn::Tensor& x : arguments) bytes += static_cast<double>(x.size() * itemsize(x.dtype()));
-  return {times[times.size() / 2], static_cast<double>(function.explain(arguments).temporary_bytes), bytes};
+
+  double temporaries_percent() const {
+    double bytes = 0;
+    for (const sn::Tensor& x : arguments) bytes += static_cast<double>(x.size() * itemsize(x.dtype()));
+    return 100 * static_cast<double>(function.explain(arguments).temporary_bytes) / bytes;
+  }
+
+  sn::Function<bench::Tensors(const bench::Tensors&)> function;
+  bench::Tensors arguments;
+};
+
+// They take turns of about the same length, so that a busy machine slows both alike.
+double time_growth(const Subject& large, const Subject& tenfold) {
+  std::array<double, 11> ratios{};
+  for (double& ratio : ratios) ratio = tenfold.seconds_per_call(2) / large.seconds_per_call(20);
+  std::ranges::sort(ratios);
+  return ratios[ratios.size() / 2];
 }
 
 std::vector<bench::Workload> all_workloads(sn::Device device, bench::Size size) {
@@ -50,10 +56,9 @@ int main(int argc, char** argv) {
              tenfold = all_workloads(device, bench::Size::tenfold);
   fmt::print("{:22}{:>12}{:>32}\n", "", "time grows", "temporaries, % of arguments");
   for (std::size_t k = 0; k < large.size(); ++k) {
-    const Cost before = cost_of(large[k], device), after = cost_of(tenfold[k], device);
-    fmt::print("{:22}{:12.2f}{:21.3f} to {:7.3f}\n", large[k].name, after.seconds / before.seconds,
-               100 * before.temporary_bytes / before.argument_bytes,
-               100 * after.temporary_bytes / after.argument_bytes);
     sn::clear_caches();
+    const Subject before(large[k], device), after(tenfold[k], device);
+    fmt::print("{:22}{:12.2f}{:21.3f} to {:7.3f}\n", large[k].name, time_growth(before, after),
+               before.temporaries_percent(), after.temporaries_percent());
   }
 }

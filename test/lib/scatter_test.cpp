@@ -188,7 +188,7 @@ TEST_CASE("single elements of a large target", "[scatter]") {
 TEST_CASE("a target that fits no cache is updated in strips", "[scatter]") {
   using Case = std::tuple<std::int64_t, std::int64_t, DType>;
   const auto [rows, columns, dtype] =
-      GENERATE(Case{70'001, 128, float32}, Case{30'011, 301, float32}, Case{140'003, 64, int32});
+      GENERATE(Case{70'001, 128, float32}, Case{30'011, 302, float32}, Case{140'003, 32, int64});
   CAPTURE(rows, columns, dtype);
   // No count of rows is a multiple of 3, so each row is updated twice: as number i, and as number i + rows.
   const auto wrong_elements = [&](sn::Device device) {

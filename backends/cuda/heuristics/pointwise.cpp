@@ -43,37 +43,41 @@ void all_as_one(Draft& draft) {
   draft.schedule.parallel = {all};
 }
 
-// An update of a target that does not stay in L2 moves three times its bytes, but a strip of the target may
-// stay. On an H200, adding 2^18 rows of 1024 to 50,257 took 0.62 ms so, and 0.96 ms row by row.
+// How much of each row to take, so that a strip of the target stays in L2. Nothing if all of it does, if too
+// little would, or if rows would share many of their lines with the next strip.
+std::optional<int> strip_bytes(std::int64_t rows, std::int64_t row_bytes) {
+  if (rows * row_bytes <= streamed_bytes || rows * line_bytes > 2 * streamed_bytes) return std::nullopt;
+  if (row_bytes % line_bytes != 0 && row_bytes < 8 * line_bytes) return std::nullopt;
+  if (rows * 2 * line_bytes <= streamed_bytes * 3 / 4) return 2 * line_bytes;
+  return row_bytes > line_bytes ? std::optional(line_bytes) : std::nullopt;
+}
+
+// An update that misses L2 moves three times its bytes. On an H200, adding 2^18 rows of 1024 to 50,257 took
+// 0.62 ms by strips, and 0.96 ms row by row.
 bool by_strips(Draft& draft) {
   const ir::Kernel& kernel = draft.kernel;
   const ir::Store& store = kernel.stores.front();
   const int inner = draft.parallel.back(), bytes = ir::bytes_of(kernel.buffers[store.buffer].dtype);
   const auto is_in_rows = [&](const Traffic& access) {
-    return access.stride(inner) == 1 || (access.axes & ir::bit(inner)) == 0;
+    return access.stride(inner) == 1 || (!access.is_store && (access.axes & ir::bit(inner)) == 0);
   };
-  const auto other_axes = std::vector(draft.parallel.begin(), draft.parallel.end() - 1);
-  if (other_axes.empty() || !std::ranges::all_of(draft.traffic, is_in_rows) ||
-      store.index.coefficient(inner) != 1)
-    return false;
+  if (draft.parallel.size() < 2 || !std::ranges::all_of(draft.traffic, is_in_rows)) return false;
 
-  Dimension rows = dimension_of(kernel, other_axes), columns = dimension_of(kernel, {inner});
-  const std::int64_t target_rows = reachable_elements(kernel) / columns.extent,
-                     row_bytes = columns.extent * bytes;
-  const int strip_bytes =
-      target_rows * 2 * line_bytes <= streamed_bytes * 3 / 4 ? 2 * line_bytes : line_bytes;
-  const bool wastes_little = row_bytes % line_bytes == 0 || row_bytes > 8 * line_bytes;
-  if (target_rows * row_bytes <= streamed_bytes || target_rows * strip_bytes > 2 * streamed_bytes ||
-      rows.extent < target_rows || row_bytes <= strip_bytes || !wastes_little)
-    return false;
+  Dimension rows = dimension_of(kernel, {draft.parallel.begin(), draft.parallel.end() - 1}),
+            columns = dimension_of(kernel, {inner});
+  if (!updates_rows_by_element(draft))
+    columns.width = std::min(draft.vector_width({inner}), access_bytes / bytes);
+  const std::int64_t target_rows = reachable_elements(kernel) / columns.extent;
+  const std::optional<int> strip = strip_bytes(target_rows, columns.extent * bytes);
+  // Atomic operations on single words are slower than memory anyway.
+  if (!strip || rows.extent < target_rows || columns.width * bytes < 8) return false;
 
-  columns.width =
-      updates_rows_by_element(draft) ? 1 : std::min(draft.vector_width({inner}), access_bytes / bytes);
-  columns.threads = strip_bytes / bytes / columns.width;
+  columns.threads = *strip / bytes / columns.width;
   rows.threads = block_threads / columns.threads;
   rows.unroll = draft.unroll_for(columns.width, 32, 8);
   draft.schedule.parallel = {rows, columns};
-  return draft.schedule.columns_outside = true;
+  draft.schedule.columns_outside = true;
+  return true;
 }
 
 // Each thread transposes a small square in its registers, so that both sides are accessed in whole sectors.
