@@ -157,8 +157,9 @@ Expr Memory::load_from_peer(const Site& site, int rank) {
   return properties_[site.buffer].is_bool ? value != value.integer(0) : value;
 }
 
+// As a pure instruction it leaves the loops in which its address does not change.
 void Memory::prefetch(int buffer, const Index& index) {
-  builder_.effect(access(Code::prefetch, buffer, index, builder_.boolean(true), 1));
+  builder_.pure(access(Code::prefetch, buffer, index, builder_.boolean(true), 1));
 }
 
 // Lanes that are off ask for the first element.

@@ -118,7 +118,10 @@ void Prefetcher::ahead_of(const Pass& pass, const Point& point) {
   for (const Stream& stream : direct_) {
     Site site = frame.site(stream.buffer, *stream.index);
     site.index = in_memory_order(stream, point, site.index);
-    if (indices.lane_stride(site.index) == 1) emit(site, shares);
+    // Lanes a few elements apart, such as the points of a table, still use every line.
+    const std::int64_t stride = indices.lane_stride(site.index).value_or(0);
+    if (stride == 1 || (stride > 1 && stride <= line_elements(stream.buffer) && point.pack_axis < 0))
+      emit(site, shares, static_cast<int>(stride));
   }
   evaluator_.evaluate(addresses_, addresses_.values, frame);
   for (const Stream& stream : indirect_) {
@@ -150,13 +153,17 @@ Index Prefetcher::in_memory_order(const Stream& stream, const Point& point, cons
          row * (columns.width - columns.extent);
 }
 
+int Prefetcher::line_elements(int buffer) const {
+  return cache_line_bytes / bytes_of(bench_.kernel.buffers[buffer].dtype);
+}
+
 // Once for each cache line.
-void Prefetcher::emit(const Site& site, int shares) {
+void Prefetcher::emit(const Site& site, int shares, int stride) {
   const int lanes = bench_.indices.varies_by_lane(site.index) ? bench_.schedule.lanes() : 1;
-  const int bytes = bytes_of(bench_.kernel.buffers[site.buffer].dtype);
-  if (floor_mod(site.index.constant * bytes, cache_line_bytes) >= lanes * bytes && lanes > 1) return;
-  for (int lane = 0; lane < ceil_div(lanes, shares); lane += cache_line_bytes / bytes)
-    bench_.memory.prefetch(site.buffer, bench_.indices.at_lane(site.index, lane));
+  const int line = line_elements(site.buffer), span = lanes * stride;
+  if (floor_mod(site.index.constant, line) >= span && lanes > 1) return;
+  for (int first = 0; first < ceil_div(span, shares); first += line)
+    bench_.memory.prefetch(site.buffer, bench_.indices.at_lane(site.index, first / stride) + first % stride);
 }
 
 }  // namespace sinter::ir

@@ -23,7 +23,8 @@ class Prefetcher {
   void add_direct(const Stream& stream);
   void add_indirect(const Stream& stream, SmallVector<ValueId, 4> inputs);
   Index in_memory_order(const Stream& stream, const Point& point, const Index& index) const;
-  void emit(const Site& site, int shares = 1);
+  int line_elements(int buffer) const;
+  void emit(const Site& site, int shares = 1, int stride = 1);
 
   Workbench& bench_;
   Evaluator& evaluator_;

@@ -179,6 +179,21 @@ TEST_CASE("packed rows may be realigned, each by its own shift", "[schedules]") 
   });
 }
 
+TEST_CASE("the points of a table are prefetched, each line once", "[schedules]") {
+  if (!sn::is_available(sn::CpuIsa::avx2)) return;
+  const Tensor nearest = argmin(sum(pow(sn::empty({1 << 20, 1, 8}) - sn::empty({32, 8}), 2), -1), -1);
+  CHECK(only_kernel({nearest}, "avx2").schedule.find("prefetch") != std::string::npos);
+
+  const Chooser choose = always("parallel: serial 4 lanes 8; reduce: unroll 4; prefetch 16 along a");
+  std::istringstream source(
+      only_kernel(explain_under(choose, {nearest}, {.target = "avx2", .source = true})).source);
+  int prefetches = 0;
+  for (std::string line; std::getline(source, line);)
+    prefetches += line.find("call void @llvm.prefetch") != std::string::npos ? 1 : 0;
+  // Eight points fill four lines, and their results one.
+  CHECK(prefetches == 4 + 1);
+}
+
 TEST_CASE("a last vector with one lane leaves the elements after it alone", "[schedules]") {
   Random random;
   const DType dtype = GENERATE(int8, int16, int32, bfloat16);

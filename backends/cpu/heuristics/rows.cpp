@@ -202,13 +202,26 @@ void prefetch_across_rows(Draft& draft) {
   }
 }
 
+// Points that each meet all of a small table are loaded in bursts, too far apart for the processor to follow.
+// On a Zen 5, the nearest of 32 centres to 2^19 points took 2.3 ms so, and 3.7 ms with no prefetching.
+void prefetch_points(Draft& draft) {
+  if (draft.schedule.lanes_reduce || draft.schedule.parallel.back().axes.size() > 1) return;
+  const Dimension& points = draft.schedule.parallel.back();
+  const auto is_read_in_the_loop = [&](const Traffic& access) {
+    return (access.axes & ir::bit(points.axes[0])) != 0 &&
+           (access.axes & draft.kernel.axes_with(Role::reduced)) != 0;
+  };
+  if (std::ranges::none_of(draft.traffic, is_read_in_the_loop))
+    draft.prefetch(points.axes[0], 2 * points.step());
+}
+
 }  // namespace
 
 void schedule_rows(Draft& draft) {
   vectorise(draft);
   divide_into_tasks(draft);
   draft.schedule.keep_rows = should_keep_rows(draft);
-  if (draft.reuses_loads()) return;
+  if (draft.reuses_loads()) return prefetch_points(draft);
   draft.schedule.lanes_reduce ? prefetch_along_rows(draft) : prefetch_across_rows(draft);
 }
 
