@@ -69,8 +69,8 @@ void schedule_scatter(Draft& draft) {
     return;
   }
 
-  // A core fetches the lines beside its own. Where rows stay in a cache, halves of 256 bytes
-  // took 7.0 ms on two cores, and whole rows 4.1 ms on one.
+  // A core fetches the lines beside its own. Where rows stay in a cache, halves of 256 bytes took 7.0 ms on
+  // two cores, and whole rows 4.1 ms on one.
   const std::int64_t strip = round_up(ceil_div(apart, draft.threads), is_cached ? 8 * min_strip : min_strip);
   prefetch_rows(draft, std::min(row, strip));
   fill(draft.schedule.parallel, std::max(draft.task_points() / length, std::min(row, strip)));
