@@ -230,5 +230,14 @@ TEST_CASE("nothing is simplified as if it were finite", "[pitfalls]") {
   check({x * 0, x - x, x / x, map("==", {x, x}), map("~", {x < 1}), x * (x > 0)});
 }
 
+TEST_CASE("an infinity to the lowest integer power is zero", "[pitfalls]") {
+  check({map("pow", {input(float32, {2}, {inf, -inf}), input(int64, {2}, {-0x1p63L})})});
+}
+
+TEST_CASE("a norm's bias may meet a product that overflows", "[pitfalls]") {
+  const Expr x = input(float32, {16}, [](std::int64_t k) { return k == 0 ? 1 : 0; });
+  check({layer_norm(x, {0}, input(float32, {16}, {0x1p127L}), input(float32, {16}, {-inf}))});
+}
+
 }  // namespace
 }  // namespace test

@@ -80,6 +80,8 @@ Real floor_divide(Real a, Real b, DType t) {
 }
 
 Real power(Real a, Real b, DType t) {
+  // glibc's long double pow takes -inf to the power of -2^63 for inf.
+  if (std::isinf(a)) return std::pow(static_cast<double>(a), static_cast<double>(b));
   if (is_float(t)) return std::pow(a, b);
   if (b < 0 && std::abs(a) != 1) return 0;
   std::uint64_t result = 1;

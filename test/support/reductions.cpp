@@ -137,6 +137,22 @@ Expr composed(const std::string& name, const Ints& axes, const Expr& value, cons
                   }}};
 }
 
+// Where it is rounded once, a product that would overflow may be brought back by what is added.
+Expr multiply_add(const Expr& x, const Expr& factor, const Expr& term) {
+  const Expr product = x * factor;
+  Array sum = (product + term).array();
+  const auto factors = as_operand(factor, sum.dtype, sum.shape),
+             terms = as_operand(term, sum.dtype, sum.shape);
+  for (std::size_t k = 0; k < sum.elements.size(); ++k) {
+    const Range& own = product.array().elements[k];
+    const bool is_opposed = (own.high == inf && terms[k].low < 0) || (own.low == -inf && terms[k].high > 0);
+    if (is_opposed && std::isfinite(factors[k].low)) sum.elements[k] = Range::anything();
+  }
+  return {std::move(sum), {"multiply_add", {x, factor, term}, [](const Tensors& t, sn::Device) {
+                             return t[0] * t[1] + t[2];
+                           }}};
+}
+
 Expr computed(const Expr& x) { return astype(x, computed_in(x.dtype())); }
 
 Expr below_max(const Expr& x, const Ints& axes) {
@@ -208,8 +224,8 @@ Expr layer_norm(const Expr& x, const Ints& axes, const Expr& weight, const Expr&
   const Expr blurred = composed("", axes, wide, {wide}, [](const Tensors& t) { return t[0]; });
   const Expr centred = wide - reduce("mean", blurred, axes, sn::keepdims);
   const Expr scale = map("rsqrt", {reduce("var", wide, axes, sn::keepdims) + 1e-5});
-  return composed("layer_norm", axes, centred * scale * computed(weight) + computed(bias), {x, weight, bias},
-                  [axes](const Tensors& t) {
+  return composed("layer_norm", axes, multiply_add(centred * scale, computed(weight), computed(bias)),
+                  {x, weight, bias}, [axes](const Tensors& t) {
                     return sn::layer_norm(t[0], listed(axes, t[0]), {.weight = t[1], .bias = t[2]});
                   });
 }

@@ -13,6 +13,8 @@ namespace {
 template <class Fold>
 void run_along(std::vector<Range>& elements, std::int64_t first, const Ints& line, DType t) {
   Fold fold(t);
+  // There is no wider type to carry a float64 sum in, so it errs as a plain loop does.
+  if constexpr (std::is_same_v<Fold, Sum>) fold = Sum(t, t != float64);
   bool known = true;
   bool all_negative_zero = std::is_same_v<Fold, Sum> && is_float(t);
   for (const std::int64_t offset : line) {
